@@ -1,0 +1,9 @@
+from .comparison import PoolingComparison as PoolingComparison
+from .comparison import compare as compare
+from .comparison import compare_pooling as compare_pooling
+from .datasets import load_dataset as load_dataset
+from .errors import FormulasurvWarning as FormulasurvWarning
+from .fitted import Fit as Fit
+from .model import Model as Model
+from .model import fit as fit
+from .model import prior_predictive as prior_predictive

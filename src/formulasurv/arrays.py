@@ -1,0 +1,19 @@
+"""Names for array types, and the size of the pieces in which large tables are worked through."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+# The names tell the reader the element type; NumPy's stubs lose track of it through arithmetic.
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Bools = NDArray[Any]
+
+_CELLS_PER_CHUNK = 1 << 20
+
+
+def chunks(count: int, cells_each: int) -> Iterator[slice]:
+    """Split `count` items so that a piece holds about a million cells."""
+    step = max(1, _CELLS_PER_CHUNK // max(1, cells_each))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,0 +1,183 @@
+"""From the user's formulas, data, family and priors to a checked description."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.description import Description
+from formulasurv.engines.bambi.families import BAMBI_FAMILIES, UNSUPPORTED
+from formulasurv.errors import DataError, FormulaError, listing, unknown
+from formulasurv.families import FAMILIES
+from formulasurv.families.family import Family, Support
+from formulasurv.families.likelihood import CURE, Distribution
+from formulasurv.formula import frames
+from formulasurv.formula.expressions import Evaluator
+from formulasurv.formula.left_side import LeftSide, read_left_side
+from formulasurv.formula.levels import Factor, factorize
+from formulasurv.formula.predictor import Predictor, predictor_columns
+from formulasurv.formula.response import read_response
+from formulasurv.formula.syntax import Column, Node, columns_of, parse_formula
+from formulasurv.formula.terms import RightSide, read_right_side
+from formulasurv.identifiability import check_identifiable
+from formulasurv.priors.assignment import Assigner
+from formulasurv.priors.scaling import response_scale
+
+
+def describe(
+    formula: str | Sequence[str],
+    data: frames.Data,
+    family: str | None,
+    link: str | None,
+    priors: Mapping[str, Any] | None,
+) -> Description:
+    formulas = [formula] if isinstance(formula, str) else formula
+    if not (
+        isinstance(formulas, list | tuple)
+        and formulas
+        and all(isinstance(f, str) for f in formulas)
+    ):
+        raise FormulaError("The formula comes first, as a string or a list of strings.")
+    (response_node, main), *further = [parse_formula(text) for text in formulas]
+    left = read_left_side(response_node)
+    sides = [read_right_side(node) for node in [main, *(right for _, right in further)]]
+    data, frame = _complete_rows(data, left, sides)
+
+    evaluator = Evaluator()
+    chosen = _choose_family(family, left, evaluator, frame)
+    has_cure = any(str(target) == CURE.name for target, _ in further)
+    distribution = Distribution(chosen, _choose_link(link, chosen), has_cure)
+    response = read_response(left, chosen, evaluator, frame)
+    if response.totals is not None:
+        for name in (name for side in sides for name in predictor_columns(side)):
+            advice = "A series is one batch of individuals, and time is part of the response."
+            response.totals.require_constant(factorize(frame[name])[0], name, frame, advice)
+
+    factors: dict[frozenset[Node], Factor] = {}
+    positions = [0, *_positions([target for target, _ in further], distribution)]
+    prefixes = ["", *(f"{target}_" for target, _ in further)]
+    predictors = {
+        position: Predictor(prefix, side, evaluator, frame, factors)
+        for position, prefix, side in sorted(zip(positions, prefixes, sides, strict=True))
+    }
+    codes = {factor.name: factor.codes(frame) for factor in factors.values()}
+    designs = {index: predictor.design(frame, codes) for index, predictor in predictors.items()}
+
+    assigner = Assigner(priors, response_scale(distribution, response.records))
+    weight = np.bincount(response.rows, response.records.weight)
+    for index in range(1 + len(distribution.parameters)):
+        if index in predictors:
+            assigner.predictor(
+                index, predictors[index], designs[index], distribution, frame, weight
+            )
+        else:
+            assigner.constant(distribution.parameters[index - 1])
+    description = Description(
+        tuple(formulas),
+        left,
+        distribution,
+        data,
+        frame,
+        response,
+        predictors,
+        designs,
+        assigner.finish(),
+    )
+    _check_names(description)
+    check_identifiable(description)
+    return description
+
+
+def _complete_rows(
+    data: frames.Data, left: LeftSide, sides: list[RightSide]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    predictors = [name for side in sides for name in predictor_columns(side)]
+    everything = frames.as_frame(data, left.columns() + predictors)
+    frame = frames.select(everything, left.columns() + predictors)
+    missing = frame[list(dict.fromkeys(left.columns(complete_only=True) + predictors))].isna()
+    if left.bound is not None:
+        missing["both bounds"] = frame[columns_of(left.value, left.bound)].isna().all(axis=1).array
+    complete = frames.complete_rows(missing)
+    return (everything, frame) if complete.all() else (everything[complete], frame[complete])
+
+
+def _choose_family(
+    name: str | None, left: LeftSide, evaluator: Evaluator, frame: pd.DataFrame
+) -> Family:
+    if name is None:
+        if left.has_trials and left.time is None:
+            return FAMILIES["binomial"]
+        if left.describes_times:
+            return FAMILIES["weibull"]
+        suggestions = _suggest_families(evaluator.evaluate(left.value, frame))
+        raise ValueError(f"Choose a family for {str(left.value)!r}. Its values suit {suggestions}.")
+    known = FAMILIES | BAMBI_FAMILIES
+    key = str(name).strip().lower()
+    if key in UNSUPPORTED:
+        raise ValueError(
+            f"The {key} family has a parameter for each category, which formulasurv cannot "
+            "describe. Fit it with Bambi itself."
+        )
+    if key not in known:
+        raise ValueError(unknown("family", name, known))
+    return known[key]
+
+
+def _suggest_families(values: Any) -> str:
+    numbers = pd.to_numeric(pd.Series(values).astype(object), errors="coerce").astype(float)
+    if numbers.isna().any() or numbers.isin([0, 1]).all():
+        return "family='bernoulli'"
+    options = []
+    if (numbers > 0).all():
+        options.append("'weibull', 'gamma', 'lognormal' or 'exponential' if they are times")
+    if (numbers >= 0).all() and (numbers % 1 == 0).all():
+        options.append(
+            "'poisson' or 'negativebinomial' if they are counts (add trials() for a total)"
+        )
+    return "; ".join([*options, "'gaussian' if they are measurements"])
+
+
+def _choose_link(link: str | None, family: Family) -> str:
+    if link is not None and link not in family.links:
+        raise ValueError(
+            f"The {family.name} family predicts the {family.location} through the link "
+            f"{' or '.join(map(repr, family.links))}, not {link!r}."
+        )
+    return link or family.links[0]
+
+
+def _positions(targets: list[Node], distribution: Distribution) -> list[int]:
+    """Where each further formula's parameter stands among the linear predictors."""
+    family, names = distribution.family, [parameter.name for parameter in distribution.parameters]
+    can_cure = family.support is Support.TIME and family.kernel is not None
+    allowed = [parameter.name for parameter in family.parameters] + [CURE.name] * can_cure
+    for count, target in enumerate(targets):
+        if not isinstance(target, Column) or target.name not in allowed:
+            options = f"one of {listing(allowed)}" if allowed else "a parameter, and it has none"
+            raise target.place.error(
+                f"A further formula of the {family.name} family is for {options}."
+            )
+        if target in targets[:count]:
+            raise target.place.error(f"{target} has two formulas.")
+    return [1 + names.index(str(target)) for target in targets]
+
+
+def _check_names(description: Description) -> None:
+    effects = [name for group in description.groups for name in group.effects]
+    for name, count in Counter(effects).items():
+        if count > 1:
+            raise FormulaError(
+                f"Two group terms both give the effects '{name}'. Leave the intercept out of one, "
+                "as in (1|g) + (0 + x|g)."
+            )
+    names = description.scalars + effects
+    variables = {(name.variable, name.label is None) for name in names}
+    taken = Counter([*map(str, names), "chain", "draw"])
+    taken.update(variable for variable, plain in variables if not plain)
+    for text, count in taken.items():
+        if count > 1:
+            raise DataError(f"{text!r} would be the name of two parameters. Rename that column.")
+    if not names:
+        raise FormulaError("The model has no parameters. Write '~ 1' for an intercept alone.")

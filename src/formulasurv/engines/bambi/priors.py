@@ -1,0 +1,70 @@
+"""Our priors as Bambi's, and draws from those that only Bambi knows."""
+
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from bambi.backend.utils import get_distribution_from_prior
+from pymc.distributions.continuous import BoundedContinuous, PositiveContinuous, UnitContinuous
+
+from formulasurv.arrays import Floats
+from formulasurv.priors.distributions import KINDS, AnyPrior, BambiPrior, Constant
+
+_CENTRES = {"Normal": "mu", "StudentT": "mu", "Cauchy": "alpha"}
+
+
+def to_bambi(prior: AnyPrior) -> Any:
+    if isinstance(prior, Constant):
+        return bmb.Prior("Constant", dist=_constant, value=prior.value)
+    if isinstance(prior, BambiPrior):
+        original = prior.original
+        if prior.lower == -np.inf or original.dist is not None or _has_own_bounds(original):
+            return original
+        if original.name == "Flat":
+            return bmb.Prior("HalfFlat")
+        return _truncated(original.name, original.args, prior.lower, prior.upper)
+    kind = KINDS[prior.kind]
+    arguments = dict(zip(kind.arguments.values(), map(float, prior.arguments), strict=True))
+    lower, upper = prior.support
+    if prior.kind == "uniform":
+        return bmb.Prior("Uniform", lower=lower, upper=upper)
+    if not prior.is_cut:
+        return bmb.Prior(kind.pymc, **arguments)
+    centre = _CENTRES.get(kind.pymc)
+    if centre and (arguments[centre], lower, upper) == (0, 0, np.inf):
+        return bmb.Prior(f"Half{kind.pymc}", **{k: v for k, v in arguments.items() if k != centre})
+    return _truncated(kind.pymc, arguments, lower, upper)
+
+
+def draw_prior(prior: BambiPrior, count: int, rng: np.random.Generator) -> Floats:
+    converted = to_bambi(prior)
+    with pm.Model():
+        variable = get_distribution_from_prior(converted)("value", **converted.args)
+    try:
+        return np.asarray(pm.draw(variable, draws=count, random_seed=rng), dtype=float)
+    except NotImplementedError:
+        raise ValueError(f"There are no draws from {prior}; give it a proper prior.") from None
+
+
+def _has_own_bounds(prior: Any) -> bool:
+    distribution = get_distribution_from_prior(prior)
+    bounded = (PositiveContinuous, UnitContinuous, BoundedContinuous)
+    return not isinstance(distribution, type) or issubclass(distribution, bounded)
+
+
+def _constant(name: str, value: Any, dims: Any = None) -> Any:
+    return pm.Deterministic(name, pt.as_tensor(value))
+
+
+def _truncated(name: str, arguments: dict[str, Any], lower: float, upper: float) -> Any:
+    def build(
+        label: str, lower: Any = None, upper: Any = None, dims: Any = None, **own: Any
+    ) -> Any:
+        return pm.Truncated(label, getattr(pm, name).dist(**own), lower=lower, upper=upper)
+
+    bounds = {
+        key: value for key, value in [("lower", lower), ("upper", upper)] if np.isfinite(value)
+    }
+    return bmb.Prior(f"Truncated{name}", dist=build, **arguments, **bounds)

@@ -1,0 +1,72 @@
+"""Samples the Bambi model with nutpie, and gives the draws our names."""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+
+from formulasurv.description import Description, Draws
+from formulasurv.engines import nuts
+from formulasurv.engines.bambi.priors import to_bambi
+from formulasurv.engines.bambi.translation import Translation
+from formulasurv.formula.coding import Name
+from formulasurv.posterior import Settings
+from formulasurv.priors.distributions import BambiPrior, Prior
+
+_WARMUP = 1000
+_ROW_COST = 5
+"""How many of the compiled engine's rows one of Bambi's costs, roughly."""
+
+
+def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
+    translation = Translation(description)
+    trace = nuts.sample(_compile(translation), description, settings, _WARMUP, _ROW_COST)
+    return name_draws(translation, trace.variables), trace
+
+
+def _compile(translation: Translation) -> Any:
+    description, model = translation.description, translation.model.backend.model
+    priors, free = description.priors, {variable.name: variable for variable in model.free_RVs}
+    starts, unjittered = {}, set()
+    for name, prior in priors.scalars.items():
+        theirs = translation.variables.get(name)
+        if (
+            theirs in free
+            and isinstance(prior, BambiPrior)
+            and to_bambi(prior) is not prior.original
+        ):
+            starts[theirs] = np.array(priors.crude[name])  # PyMC might start on the cut itself
+        if theirs in free and isinstance(prior, Prior):
+            low, high = prior.support
+            is_inside = low < priors.crude[name] < high
+            starts[theirs] = np.array(
+                priors.crude[name] if is_inside else prior.quantile(np.array(0.5))
+            )
+            # nutpie's jitter is 1 in any unit, which can throw a slope out of all range.
+            if low == -np.inf and not name.variable.endswith("Intercept"):
+                unjittered.add(free[theirs])
+    wanted = [*translation.variables.values(), *translation.cholesky_factors.values()]
+    jittered = set(free.values()) - unjittered
+    return nutpie.compile_pymc_model(
+        model, initial_points=starts, jitter_rvs=jittered, var_names=wanted
+    )
+
+
+def name_draws(translation: Translation, variables: dict[str, Any]) -> Draws:
+    description, model = translation.description, translation.model.backend.model
+    draws = {ours: variables[theirs][:, 0] for ours, theirs in translation.variables.items()}
+    for group in description.groups:
+        for effect in group.effects:
+            theirs = translation.variables[effect]
+            labels = model.coords[model.named_vars_to_dims[theirs][0]]
+            positions = {str(label): position for position, label in enumerate(labels)}
+            draws[effect] = variables[theirs][
+                :, [positions[str(level)] for level in group.factor.levels]
+            ]
+        if group.correlations:
+            size = len(group.effects)
+            factor = variables[translation.cholesky_factors[group]].reshape(-1, size, size)
+            draws |= group.name_correlations(factor)
+    for term in description.smooths:
+        draws[Name(f"{term}_weights")] = variables[translation.variables[Name(f"{term}_weights")]]
+    return description.uncentre(draws)

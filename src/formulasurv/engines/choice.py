@@ -1,0 +1,36 @@
+"""Picks the engine for a model, and runs it."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from formulasurv.description import Description
+from formulasurv.errors import unknown
+from formulasurv.posterior import Posterior, Settings
+from formulasurv.priors.distributions import BambiPrior
+
+ENGINES = ("auto", "compiled", "bambi")
+METHODS = ("nuts",)
+
+
+def run(description: Description, settings: Settings) -> Posterior:
+    if settings.method not in METHODS:
+        raise ValueError(unknown("method", settings.method, METHODS))
+    settings = replace(settings, engine=_choose(description, settings.engine))
+    engine = import_module(f"formulasurv.engines.{settings.engine}")
+    draws, trace = engine.sample(description, settings)
+    return Posterior(
+        description, draws, settings, trace.statistics, {"target_accept": trace.target_accept}
+    )
+
+
+def _choose(description: Description, wanted: str) -> str:
+    if wanted not in ENGINES:
+        raise ValueError(unknown("engine", wanted, ENGINES))
+    family = description.distribution.family
+    obstacles = [f"the {family.name} family"] * (family.kernel is None) + list(description.smooths)
+    obstacles += [
+        f"the prior {p}" for p in description.priors.scalars.values() if isinstance(p, BambiPrior)
+    ]
+    if wanted == "compiled" and obstacles:
+        raise ValueError(f"The compiled engine does not have {obstacles[0]}. Use engine='auto'.")
+    return "bambi" if obstacles or wanted == "bambi" else "compiled"

@@ -1,0 +1,36 @@
+"""The compiled engine: one whitened log density in numba, sampled by nutpie."""
+
+from formulasurv.arrays import Floats
+from formulasurv.description import Description, Draws
+from formulasurv.engines import nuts
+from formulasurv.engines.compiled.layout import Layout
+from formulasurv.engines.compiled.nutpie_model import nutpie_model
+from formulasurv.engines.compiled.pilot import pilot_fit
+from formulasurv.posterior import Settings
+from formulasurv.priors.correlation import correlation_factor
+
+_WARMUP = 300
+
+
+def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
+    layout = Layout(description)
+    model = nutpie_model(*pilot_fit(layout))
+    trace = nuts.sample(model, description, settings, _WARMUP)
+    return name_draws(layout, trace.variables["values"]), trace
+
+
+def name_draws(layout: Layout, values: Floats) -> Draws:
+    """Name the log density's output: u, followed by the scalars."""
+    description = layout.description
+    # With this shift the places of the scalars, which follow the effects, index their values.
+    scalars = values[:, len(layout.coefficients) :]
+    draws = {
+        name: scalars[:, place] for name, place in layout.place.items() if place >= layout.effects
+    }
+    for group in description.groups:
+        for name in group.effects:
+            draws[name] = values[:, layout.place[name] :][:, : len(group.factor.levels)]
+        if group.correlations:
+            shares = scalars[:, layout.partials[group.effects[0]]]
+            draws |= group.name_correlations(correlation_factor(shares, len(group.effects)))
+    return description.uncentre(draws)

@@ -1,0 +1,218 @@
+"""A short fit that finds the Gaussian approximation on which the whitening rests.
+
+The likelihood's slope and curvature are averaged over a few draws from the approximation itself,
+because their values at the mode are a poor guide for small or heavily censored groups. The result
+affects only the sampler's speed, never what it samples.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from formulasurv.arrays import Floats
+from formulasurv.engines.compiled.approximation import Quadratic, Whitened
+from formulasurv.engines.compiled.layout import Layout
+from formulasurv.engines.compiled.rows import ABSENT
+from formulasurv.engines.compiled.scalars import LOGGED, constrain, unconstrain
+from formulasurv.errors import DataError
+
+_PAIRS = 4
+_ROUNDS = 40
+_HALVINGS = 10
+_SIGMAS = special.ndtr(np.array([-1.0, 0.0, 1.0]))
+
+
+class _State(NamedTuple):
+    quadratic: Quadratic
+    whitened: Whitened
+    bound: float
+    """The variational lower bound, up to a constant."""
+    theta_slope: Floats
+    u: Floats
+
+
+def pilot_fit(layout: Layout) -> tuple[Whitened, Floats]:
+    """The whitened density, and typical unconstrained scales and correlations."""
+    with np.errstate(all="ignore"):
+        return _Pilot(layout).run()
+
+
+class _Pilot:
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.count = layout, len(layout.coefficients)
+        marks = np.array(
+            [
+                [unconstrain(row, value) for value in prior.quantile(_SIGMAS)]
+                for row, prior in zip(layout.prior_table, layout.priors, strict=True)
+            ]
+        )
+        self.medians = marks[:, 1]
+        self.widths = np.where(marks[:, 2] > marks[:, 0], (marks[:, 2] - marks[:, 0]) / 2, 1.0)
+        self.design, self.offset = _design(layout)
+        self.transposed = self.design.T.tocsr()
+        self.weight = layout.weight[layout.likelihood.order]
+        self.likelihood = layout.description.likelihood(layout.records[layout.likelihood.order])
+        self.z = _balanced_draws(layout.unknowns)
+
+    def run(self) -> tuple[Whitened, Floats]:
+        state, theta = self._start()
+        steps, directions, step = np.full(len(theta), 0.4), np.zeros(len(theta)), 1.0
+        for _ in range(_ROUNDS):
+            # Sign-based steps (Rprop) need no curvature, which varies hugely between scales.
+            turns = np.sign(state.theta_slope) * directions
+            steps = np.minimum(steps * np.select([turns > 0, turns < 0], [1.3, 0.4], 1.0), 1.5)
+            directions = np.sign(state.theta_slope)
+            moves = directions * np.minimum(steps, np.abs(state.theta_slope))
+            moved = self._assess(state.quadratic, theta + moves, state.whitened)
+            before = state.bound
+            if moved.bound > state.bound - 1:
+                state, theta = moved, theta + moves
+            state, step = self._improve(state, theta, min(1.0, 2 * step))
+            if abs(state.bound - before) < 0.05 and (step > 0.2 or state.bound <= before + 1e-3):
+                break
+        return state.whitened, theta
+
+    def _start(self) -> tuple[_State, Floats]:
+        """A narrow approximation around a crude estimate, so that its draws are all possible."""
+        layout = self.layout
+        crude = layout.description.priors.crude
+        start = self.medians.copy()
+        for name, value in crude.items():
+            row = layout.prior_table[layout.place[name] - layout.effects]
+            if row[1] < value < row[2]:
+                start[layout.place[name] - layout.effects] = unconstrain(row, value)
+        theta = start[self.count :]
+        u = np.concatenate([np.zeros(layout.effects), start[: self.count]])
+        local = self._linearise(u[None])
+        for tightness in (1.0, 1e2, 1e4, 1e8):
+            diagonal = local.hessian.diagonal() * tightness
+            narrow = Quadratic(
+                local.hessian + sparse.diags_array(diagonal), local.hessian @ u + diagonal * u
+            )
+            state = self._assess(narrow, theta)
+            if np.isfinite(state.bound):
+                return state, theta
+        raise DataError(
+            "The data have no probability at the starting values. Look for an extreme response or "
+            "offset, or for a prior that rules out the data; with an identity link, try "
+            "the log link."
+        )
+
+    def _improve(self, state: _State, theta: Floats, step: float) -> tuple[_State, float]:
+        """Move towards the quadratic that fits at the current draws, as far as that helps."""
+        target = self._linearise(state.u)
+        for _ in range(_HALVINGS):
+            trial = self._assess(state.quadratic.towards(target, step), theta)
+            if trial.bound > state.bound - 0.02:
+                return trial, step
+            step /= 2
+        return state, step
+
+    def _assess(
+        self, quadratic: Quadratic, theta: Floats, whitened: Whitened | None = None
+    ) -> _State:
+        if whitened is None or not self.layout.coupled:
+            try:
+                whitened = Whitened(self.layout, quadratic, theta)
+            except np.linalg.LinAlgError:
+                return _State(quadratic, whitened, -np.inf, theta, self.z)  # type: ignore[arg-type]
+        positions = np.hstack([self.z, np.tile(theta, (len(self.z), 1))])
+        values, gradients, draws = whitened.evaluate(positions)
+        bound = values.mean() if np.isfinite(gradients).all() else -np.inf
+        unknowns = self.layout.unknowns
+        return _State(
+            quadratic, whitened, bound, gradients[:, unknowns:].mean(axis=0), draws[:, :unknowns]
+        )
+
+    def _linearise(self, u: Floats) -> Quadratic:
+        layout, effects, centre = self.layout, self.layout.effects, u.mean(axis=0)
+        values, slopes, prior_slopes = u.copy(), np.ones_like(u), np.zeros_like(u)
+        prior_precision = np.zeros(layout.unknowns)
+        for i, (prior, width) in enumerate(
+            zip(layout.prior_table[: self.count], self.widths, strict=False)
+        ):
+            value, slope, _, prior_slopes[:, effects + i] = np.broadcast_arrays(
+                *constrain(prior, u[:, effects + i])
+            )
+            values[:, effects + i] = np.log(value) if prior[LOGGED] else value
+            slopes[:, effects + i] = slope / value if prior[LOGGED] else slope
+            below, above = (
+                constrain(prior, centre[effects + i] + h)[3] for h in (-width / 100, width / 100)
+            )
+            prior_precision[effects + i] = max((below - above) / (width / 50), 0.25 / width**2)
+
+        linear = (self.design @ values.T + self.offset[:, None]).T.reshape(
+            len(u), -1, len(self.weight)
+        )
+        gradient, curvature = self._row_derivatives(linear.transpose(1, 0, 2))
+        gradient = (self.transposed @ gradient.transpose(0, 2, 1).reshape(-1, len(u))).T
+        hessian = (self.transposed @ _row_matrix(curvature) @ self.design).tocsr()
+        scale = slopes.mean(axis=0)
+        hessian.data *= scale[hessian.indices] * np.repeat(scale, np.diff(hessian.indptr))
+        hessian = hessian + sparse.diags_array(prior_precision, format="csr")
+        return Quadratic(
+            hessian, hessian @ centre + (gradient * slopes + prior_slopes).mean(axis=0)
+        )
+
+    def _row_derivatives(self, linear: Floats) -> tuple[Floats, Floats]:
+        """The rows' weighted gradients at each draw, and their mean negative Hessians."""
+        gradient = self.likelihood.score_with_gradient(list(linear))[1:]
+        curvature = np.empty((len(linear), *gradient[:, 0].shape))
+        for p, unit in enumerate(self.layout.description.priors.units):
+            shifted = list(linear)
+            shifted[p] = linear[p] + 1e-6 * unit
+            change = gradient - self.likelihood.score_with_gradient(shifted)[1:]
+            curvature[p] = change.mean(axis=1) / (1e-6 * unit)
+        return gradient * self.weight, _make_positive(curvature) * self.weight
+
+
+def _balanced_draws(size: int) -> Floats:
+    """Mirrored draws in which every coordinate has a variance of exactly 1."""
+    sizes = special.ndtri(0.5 + (np.arange(_PAIRS) + 0.5) / (2 * _PAIRS))
+    rng = np.random.default_rng(0)
+    half = rng.permuted(np.tile(sizes[:, None] / np.sqrt(np.mean(sizes**2)), size), axis=0)
+    half *= rng.choice([-1.0, 1.0], half.shape)
+    return np.vstack([half, -half])
+
+
+def _design(layout: Layout) -> tuple[sparse.csr_array, Floats]:
+    """The matrix that takes u to the linear predictors, one after another, and their offsets."""
+    data, count = layout.data, len(layout.records)
+    rows, places, values = [], [], []
+    for predictor, column, factor, place in data.terms:
+        rows.append(predictor * count + np.arange(count))
+        places.append(np.full(count, place) + (0 if factor == ABSENT else data.codes[factor]))
+        values.append(np.ones(count) if column == ABSENT else data.columns[column])
+    entries = (np.concatenate(values), (np.concatenate(rows), np.concatenate(places)))
+    full = sparse.csr_array(entries, shape=(layout.description.width * count, layout.dimension + 1))
+    return full[:, : layout.unknowns], full[:, [layout.dimension]].toarray()[:, 0]
+
+
+def _row_matrix(curvature: Floats) -> sparse.csr_array:
+    width, _, count = curvature.shape
+    columns = np.tile((np.arange(count)[:, None] + count * np.arange(width)).ravel(), width)
+    values = curvature.transpose(0, 2, 1).ravel()
+    return sparse.csr_array((values, columns, np.arange(0, len(values) + 1, width)))
+
+
+def _make_positive(curvature: Floats) -> Floats:
+    """Raise each row's diagonal until its matrix is positive semi-definite.
+
+    Later parameters give way first, which keeps the location's curvature and its slopes in them.
+    """
+    rest = (curvature + curvature.transpose(1, 0, 2)) / 2
+    typical = np.abs(rest).mean(axis=2).diagonal()
+    result = np.zeros_like(rest)
+    for p in range(len(rest)):
+        column = rest[:, p].copy()
+        column[:p] = 0
+        # Without this floor a tiny pivot would throw huge curvature onto the later parameters.
+        floor = (column[p + 1 :] ** 2 / (25 * typical[p + 1 :, None] + 1e-300)).max(
+            axis=0, initial=1e-300
+        )
+        column[p] = np.maximum(column[p], floor)
+        part = column[:, None] * (column / column[p])
+        result += part
+        rest -= part
+    return result

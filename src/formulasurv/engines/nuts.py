@@ -1,0 +1,108 @@
+"""Runs nutpie for either engine: settings, progress, interruption, and reruns after divergences."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow
+
+from formulasurv.arrays import Floats
+from formulasurv.description import Description
+from formulasurv.posterior import Settings
+from formulasurv.progress import progress_bar
+
+_USUAL, _CAREFUL = 0.9, 0.99
+_RERUNS = 3
+_RERUN_BUDGET = 2e9
+"""The most row evaluations that a run may have cost, for it to be repeated."""
+
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Arrays whose first axis runs through each chain in turn."""
+
+    variables: dict[str, Floats]
+    statistics: dict[str, Any]
+    target_accept: float
+
+
+def sample(
+    model: Any, description: Description, settings: Settings, warmup: int, row_cost: float = 1
+) -> Trace:
+    """Sample and, unless the user chose a target acceptance, repeat with care if any diverge."""
+    warmup = settings.warmup or warmup
+    if settings.target_accept is not None:
+        return _run(model, settings, warmup, settings.target_accept)
+    # Group effects beside a wall nearly always need small steps.
+    is_cramped = description.distribution.has_wall and description.groups
+    best = latest = _run(model, settings, warmup, _CAREFUL if is_cramped else _USUAL)
+    for _ in range(_RERUNS):
+        steps = float(latest.statistics["n_steps"].sum())
+        cost = steps * row_cost * max(len(description.response.records), 500)
+        if _divergences(best) == 0 or cost > _RERUN_BUDGET:
+            break
+        # Past 0.99 a higher target barely shortens nutpie's steps, so they are capped outright.
+        cap = float(np.median(latest.statistics["step_size"])) / 2
+        latest = _run(model, settings, warmup, _CAREFUL, max_step_size=cap)
+        best = min(best, latest, key=_divergences)
+    return best
+
+
+def _divergences(trace: Trace) -> int:
+    return int(trace.statistics["diverging"].sum())
+
+
+def _run(model: Any, settings: Settings, warmup: int, target: float, **options: float) -> Trace:
+    total = settings.chains * (warmup + settings.draws)
+    with progress_bar("Sampling", total, settings.progress) as bar:
+        # Left to block, nutpie would catch Ctrl-C and return what it had as if that were all.
+        sampler = nutpie.sample(
+            model,
+            draws=int(settings.draws),
+            tune=int(warmup),
+            chains=int(settings.chains),
+            cores=int(settings.cores or min(settings.chains, os.cpu_count() or 1)),
+            seed=settings.seed,
+            target_accept=target,
+            blocking=False,
+            return_raw_trace=True,
+            progress_bar=False,
+            progress_callback=lambda chains: bar.update(
+                sum(c.finished_draws for c in chains) - bar.n
+            ),
+            progress_rate=200,
+            **options,
+        )
+        try:
+            draws, statistics = sampler.wait().get_arrow_trace()
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+    return Trace(
+        {name: _read(draws, name, warmup) for name in draws[0].column_names},
+        {ours: _read(statistics, name, warmup)[:, 0] for name, ours in _STATISTICS.items()},
+        target,
+    )
+
+
+def _read(chains: list[Any], name: str, warmup: int) -> Any:
+    """One column of the trace after warm-up, as (draws, entries)."""
+    parts = []
+    for chain in chains:
+        column = pyarrow.array(chain.column(name)).slice(warmup)
+        values = column.flatten() if pyarrow.types.is_nested(column.type) else column
+        parts.append(values.to_numpy(zero_copy_only=False).reshape(len(column), -1))
+    return np.concatenate(parts)

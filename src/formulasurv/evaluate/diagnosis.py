@@ -1,0 +1,95 @@
+"""Whether the draws can be trusted, and what to do if not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from formulasurv.errors import counted, listing
+from formulasurv.evaluate.summary import convergence
+from formulasurv.posterior import Posterior
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MIN_BFMI = 0.2
+MAX_DEPTH_SHARE = 0.01
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """The checks on a fit. Printing it gives its `messages`."""
+
+    ok: bool
+    """No divergences; R-hat at most 1.01 and bulk and tail ESS at least 400 in the summary;
+    E-BFMI at least 0.2; and under 1% of draws at the limit of tree depth."""
+    messages: tuple[str, ...]
+    """Sentences that say what is wrong and what to do, or that all is well."""
+    divergences: int = 0
+    max_r_hat: float = np.nan
+    min_ess: float = np.nan
+    min_bfmi: float = np.nan
+    depth_share: float = 0.0
+
+    def __repr__(self) -> str:
+        return "\n".join(self.messages)
+
+
+def diagnose(posterior: Posterior) -> Diagnosis:
+    if posterior.is_prior:
+        return Diagnosis(True, ("These are independent draws from the prior; nothing was fitted.",))
+    table = convergence(posterior, posterior.columns())
+    ess = table[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False)
+    divergences = int(posterior.diverging.sum())
+    energy = posterior.by_chain(posterior.statistics["energy"])
+    with np.errstate(all="ignore"):
+        bfmi = float(
+            np.min((np.diff(energy) ** 2).sum(axis=1) / (energy.var(axis=1) * energy.shape[1]))
+        )
+    depth_share = float(posterior.statistics["reached_max_treedepth"].mean())
+
+    problems = []
+    if divergences:
+        problems.append(
+            f"{counted(divergences, 'draw')} of {posterior.count:,} diverged, so the estimates may "
+            f"be biased. {_cure_for_divergences(posterior)}"
+        )
+    if unmixed := list(table.index[~(table["r_hat"] <= MAX_R_HAT)]):
+        problems.append(
+            f"The chains disagree on {listing(unmixed, 4)} (R-hat up to "
+            f"{table['r_hat'].max():.3f}). "
+            "Run more draws; if that does not help, look at plot_trace() and narrow the priors."
+        )
+    if scarce := list(table.index[~(ess >= MIN_ESS)]):
+        problems.append(
+            f"There are too few effective draws of {listing(scarce, 4)} (as few as "
+            f"{ess.min():.0f}, "
+            f"of the {MIN_ESS} needed). Run more draws."
+        )
+    if not bfmi >= MIN_BFMI:
+        problems.append(
+            f"The sampler explored the tails poorly (E-BFMI {bfmi:.2f}). Give the scales "
+            "lighter-tailed priors, or simplify the group terms."
+        )
+    if depth_share >= MAX_DEPTH_SHARE:
+        problems.append(
+            f"{depth_share:.0%} of draws hit the limit of tree depth, so some "
+            "parameters are barely "
+            "identified. Look at plot_pairs(), and narrow their priors or remove a term."
+        )
+    all_well = (
+        f"Sampling went well: no divergences, R-hat at most {table['r_hat'].max():.3f}, and at "
+        f"least {ess.min():,.0f} effective draws."
+    )
+    messages = tuple(problems or [all_well])
+    return Diagnosis(
+        not problems, messages, divergences, table["r_hat"].max(), ess.min(), bfmi, depth_share
+    )
+
+
+def _cure_for_divergences(posterior: Posterior) -> str:
+    if posterior.description.distribution.has_wall:
+        return "The mean must stay above zero under this link; the log link has no such wall."
+    if posterior.settings.target_accept is not None:
+        return "Leave out target_accept, and it is raised as far as is needed."
+    if posterior.details["target_accept"] < 0.99:
+        return "Fit again with target_accept=0.99, and see plot_pairs() for where it happens."
+    return "Smaller steps did not help. See where it happens in plot_pairs(); narrow those priors."

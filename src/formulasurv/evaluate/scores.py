@@ -1,0 +1,70 @@
+"""Cross-validation scores, whichever way they were found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.utils import ELPDDataLOO
+
+from formulasurv.arrays import Floats, Ints
+from formulasurv.errors import listing
+from formulasurv.evaluate.psis import good_k
+
+
+def standard_error(values: Floats, repeats: Floats) -> float:
+    """Of the total of values that each occur `repeats` times."""
+    with np.errstate(all="ignore"):
+        squares = repeats @ (values - np.average(values, weights=repeats)) ** 2
+        return float(np.sqrt(squares * repeats.sum() / (repeats.sum() - 1)))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry for each distinct thing left out."""
+
+    elpd: Floats
+    within: Floats
+    """Its log predictive density when it is left in."""
+    pareto_k: Floats
+    repeats: Floats
+    """How many such things there are: a whole weight, or else 1."""
+    owners: Ints
+    """Its position in `labels`: the row or the group that it is reported under."""
+    labels: pd.Index
+    draws: int
+
+    @property
+    def total(self) -> float:
+        return float(self.repeats @ self.elpd)
+
+    @property
+    def unreliable(self) -> pd.Index:
+        return self.labels[np.unique(self.owners[self.pareto_k > good_k(self.draws)])]
+
+    @property
+    def caveat(self) -> str:
+        if len(self.unreliable) == 0:
+            return ""
+        which = f"{self.labels.name} {listing(self.unreliable)}"
+        return f"The scores of {which} are unreliable (high Pareto k)."
+
+    def to_arviz(self) -> Any:
+        def labelled(values: Floats) -> xr.DataArray:
+            return xr.DataArray(values, {self.labels.name: self.labels}, [self.labels.name])
+
+        worst_k = np.full(len(self.labels), -np.inf)
+        np.maximum.at(worst_k, self.owners, self.pareto_k)
+        return ELPDDataLOO(
+            elpd=self.total,
+            se=standard_error(self.elpd, self.repeats),
+            p=float(self.repeats @ (self.within - self.elpd)),
+            n_samples=self.draws,
+            n_data_points=len(self.labels),
+            scale="log",
+            warning=len(self.unreliable) > 0,
+            good_k=good_k(self.draws),
+            elpd_i=labelled(np.bincount(self.owners, self.repeats * self.elpd, len(self.labels))),
+            pareto_k=labelled(np.where(worst_k == -np.inf, 0.0, worst_k)),
+        )

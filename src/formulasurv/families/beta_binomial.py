@@ -1,0 +1,63 @@
+"""Successes whose probability varies from row to row, as beta(p kappa, (1 - p) kappa)."""
+
+import numpy as np
+
+from formulasurv.arrays import Floats
+from formulasurv.families.counting import log_choose, log_count_tail
+from formulasurv.families.family import Family, Parameter, Support
+from formulasurv.families.kernel import Kernel, Point
+from formulasurv.native.dual import Dual, constant, exp, log
+from formulasurv.native.jit import inline
+from formulasurv.native.special import log_rising
+
+
+@inline
+def _kappa(log_kappa: Dual, unused: Dual) -> Dual:
+    return exp(log_kappa)
+
+
+@inline
+def _beta_shapes(logit: Dual, kappa: Dual) -> tuple[Dual, Dual]:
+    return kappa / (exp(-logit) + 1.0), kappa / (exp(logit) + 1.0)
+
+
+@inline
+def _log_mass(logit: Dual, point: Point, kappa: Dual) -> Dual:
+    a, b = _beta_shapes(logit, kappa)
+    return (
+        log_rising(a, constant(point.value))
+        + log_rising(b, constant(point.trials - point.value))
+        - log_rising(kappa, constant(point.trials))
+        + point.log_term
+    )
+
+
+@inline
+def _log_step(y: float, logit: Dual, point: Point, kappa: Dual) -> Dual:
+    a, b = _beta_shapes(logit, kappa)
+    failures = point.trials - y
+    return log((a + y) / (b + (failures - 1.0)) * (failures / (y + 1.0)))
+
+
+@inline
+def _log_tail(logit: Dual, point: Point, kappa: Dual, upper: bool) -> Dual:
+    return log_count_tail(_log_mass(logit, point, kappa), _log_step, logit, point, kappa, upper)
+
+
+def _draw(rng: np.random.Generator, trials: Floats, p: Floats, kappa: Floats) -> Floats:
+    tiny = np.finfo(float).tiny
+    own = rng.beta(np.maximum(p * kappa, tiny), np.maximum((1 - p) * kappa, tiny))
+    return np.asarray(rng.binomial(trials.astype(np.int64), own), dtype=float)
+
+
+BETA_BINOMIAL = Family(
+    "beta_binomial",
+    Support.SUCCESSES,
+    location="mean probability",
+    links=("logit", "probit", "cloglog"),
+    parameters=(Parameter("kappa", "inv_gamma(1, 1)"),),
+    mean=lambda p, kappa: p,
+    draw=_draw,
+    kernel=Kernel("beta_binomial", 2, log_choose, _log_mass, _log_tail, constants=_kappa),
+    ratio="odds",
+)

@@ -1,0 +1,42 @@
+"""Successes in a number of trials, or in one."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from formulasurv.families.counting import log_choose, log_count_tail
+from formulasurv.families.family import Family, Support
+from formulasurv.families.kernel import Kernel, Point
+from formulasurv.native.dual import Dual, softplus
+from formulasurv.native.jit import inline
+
+
+@inline
+def _log_mass(logit: Dual, point: Point, constants: Any) -> Dual:
+    return point.value * logit - point.trials * softplus(logit) + point.log_term
+
+
+@inline
+def _log_step(y: float, logit: Dual, point: Point, constants: Any) -> Dual:
+    return logit + math.log((point.trials - y) / (y + 1.0))
+
+
+@inline
+def _log_tail(logit: Dual, point: Point, constants: Any, upper: bool) -> Dual:
+    mass = _log_mass(logit, point, constants)
+    return log_count_tail(mass, _log_step, logit, point, constants, upper)
+
+
+BINOMIAL = Family(
+    "binomial",
+    Support.SUCCESSES,
+    location="probability",
+    links=("logit", "probit", "cloglog"),
+    mean=lambda p: p,
+    draw=lambda rng, trials, p: rng.binomial(trials.astype(np.int64), p),
+    kernel=Kernel("binomial", 1, log_choose, _log_mass, _log_tail),
+    ratio="odds",
+)
+BERNOULLI = replace(BINOMIAL, name="bernoulli", support=Support.BINARY)

@@ -1,0 +1,56 @@
+"""What the count families share: tail probabilities by summation, and safe random draws."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from formulasurv.arrays import Floats
+from formulasurv.families.kernel import Point
+from formulasurv.native.dual import Dual, log1mexp, softplus
+from formulasurv.native.jit import helper
+
+_NEGLIGIBLE = 40.0
+_LARGEST_POISSON_MEAN = 1e15
+
+
+@helper
+def log_count_tail(
+    log_mass: Dual,
+    log_step: Callable[[float, Dual, Point, Any], Dual],
+    location: Dual,
+    point: Point,
+    constants: Any,
+    upper: bool,
+) -> Dual:
+    """A tail probability, from the mass at the point and `log_step(y)` = log P(y + 1) / P(y)."""
+    y, term, below = point.value, log_mass, log_mass
+    while y > 0.0 and term.value > below.value - _NEGLIGIBLE:
+        y -= 1.0
+        term = term - log_step(y, location, point, constants)
+        below = below + softplus(term - below)
+    if not below.value > -1e-3:
+        return log1mexp(below) if upper else below
+    # The upper tail is too small to take as a complement.
+    y = point.value + 1.0
+    term = above = log_mass + log_step(point.value, location, point, constants)
+    while y < point.trials and term.value > above.value - _NEGLIGIBLE:
+        term = term + log_step(y, location, point, constants)
+        above = above + softplus(term - above)
+        y += 1.0
+    return above if upper else log1mexp(above)
+
+
+def log_choose(successes: Floats, trials: Floats) -> Floats:
+    return -np.log1p(trials) - special.betaln(successes + 1, trials - successes + 1)
+
+
+def log_inverse_factorial(count: Floats, trials: Floats) -> Floats:
+    return -special.gammaln(count + 1)
+
+
+def draw_poisson(rng: np.random.Generator, mean: Floats) -> Floats:
+    # NumPy refuses huge means, which wide priors reach; beside them the noise is nothing.
+    usual = mean < _LARGEST_POISSON_MEAN
+    return np.where(usual, rng.poisson(np.where(usual, mean, 0.0)), mean)

@@ -1,0 +1,127 @@
+"""Turns a family's few scalar functions into one compiled loop over a block of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from formulasurv.arrays import Floats
+from formulasurv.native.dual import Dual, constant
+from formulasurv.native.jit import entry_point, inline
+from formulasurv.native.memory import Matrix, native_type
+
+DENSITY, UPPER_TAIL, LOWER_TAIL = range(3)
+
+_MATRIX = native_type(Matrix)
+_SIGNATURE = types.void(
+    types.int64, _MATRIX, types.int64, types.int64, types.int64, _MATRIX, _MATRIX
+)
+
+
+class Point(NamedTuple):
+    """A value of the response, or a bound on it."""
+
+    value: float
+    log_term: float
+    """What depends on the data alone: the log of a time, or a count's normalising constant."""
+    trials: float
+
+
+@inline
+def _no_constants(second: Dual, third: Dual) -> Dual:
+    return second
+
+
+@inline
+def _unchanged(location: Dual, point: Point, constants: Any) -> tuple[Dual, Dual]:
+    return location, constant(0.0)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A family's log density and log tail probabilities, as `@inline` functions of duals."""
+
+    name: str
+    width: int
+    """The number of parameters, with the location."""
+    log_term: Callable[[Floats, Floats], Floats]
+    """`Point.log_term`, in NumPy, from values and trials."""
+    log_density: Callable[[Dual, Point, Any], Dual]
+    log_tail: Callable[[Dual, Point, Any, bool], Dual]
+    """log P(Y > value) if the flag is set, else log P(Y <= value)."""
+    constants: Callable[[Dual, Dual], Any] = _no_constants
+    """Whatever depends only on the second and third parameters; computed outside the loop."""
+    standardise: Callable[[Dual, Point, Any], tuple[Dual, Dual]] = _unchanged
+    """The first argument of the density and tails, and the log of its slope in the response."""
+
+    def points(self, values: Floats, trials: Floats) -> Floats:
+        """The fields of `Point`, one to a row."""
+        return np.stack([values, self.log_term(values, trials), trials])
+
+    @cached_property
+    def address(self) -> int:
+        """Where the compiled loop is.
+
+        It reads `count` points from `start`, and the first `count` columns of `parameters`. It
+        writes the values to the first row of `out` and their derivatives to the next rows. All
+        parameters but the location are taken to be equal within each `run` of columns.
+        """
+        width, constants, standardise = self.width, self.constants, self.standardise
+        log_density, log_tail = self.log_density, self.log_tail
+
+        def loop(
+            what: int,
+            points: Matrix,
+            start: int,
+            count: int,
+            run: int,
+            parameters: Matrix,
+            out: Matrix,
+        ) -> None:
+            offset = np.uint64(start)  # unsigned indices need no test for wrapping around
+            for first in range(0, count, run):
+                shared = constants(
+                    Dual(parameters[min(1, width - 1), first], 0.0, 1.0, 0.0),
+                    Dual(parameters[min(2, width - 1), first], 0.0, 0.0, 1.0),
+                )
+                rows = range(np.uint64(first), np.uint64(first + run))
+                if what == DENSITY:
+                    for i in rows:
+                        location, point = _read(parameters, points, offset, i)
+                        z, log_slope = standardise(location, point, shared)
+                        _write(out, i, width, log_density(z, point, shared) + log_slope)
+                elif what == UPPER_TAIL:
+                    for i in rows:
+                        location, point = _read(parameters, points, offset, i)
+                        z, _ = standardise(location, point, shared)
+                        _write(out, i, width, log_tail(z, point, shared, True))
+                else:
+                    for i in rows:
+                        location, point = _read(parameters, points, offset, i)
+                        z, _ = standardise(location, point, shared)
+                        _write(out, i, width, log_tail(z, point, shared, False))
+
+        # Cached closures that share a name can be linked in each other's place.
+        loop.__qualname__ = f"{self.name}_loop"
+        return entry_point(loop, _SIGNATURE, f"the {self.name} family").address
+
+
+@inline
+def _read(parameters: Matrix, points: Matrix, offset: Any, i: Any) -> tuple[Dual, Point]:
+    row = offset + i
+    return Dual(parameters[0, i], 1.0, 0.0, 0.0), Point(
+        points[0, row], points[1, row], points[2, row]
+    )
+
+
+@inline
+def _write(out: Matrix, i: Any, width: int, result: Dual) -> None:
+    out[0, i] = result.value
+    out[1, i] = result.d0
+    if width > 1:
+        out[2, i] = result.d1
+    if width > 2:
+        out[3, i] = result.d2

@@ -1,0 +1,50 @@
+"""Counts with variance mean + mean**2 / shape."""
+
+from formulasurv.families.counting import draw_poisson, log_count_tail, log_inverse_factorial
+from formulasurv.families.family import Family, Parameter, Support
+from formulasurv.families.kernel import Kernel, Point
+from formulasurv.native.dual import Dual, constant, exp, log, softplus
+from formulasurv.native.jit import inline
+from formulasurv.native.special import log_rising
+
+
+@inline
+def _constants(log_shape: Dual, unused: Dual) -> tuple[Dual, Dual]:
+    return exp(log_shape), log_shape
+
+
+@inline
+def _log_mass(log_mean: Dual, point: Point, constants: tuple[Dual, ...]) -> Dual:
+    shape, log_shape = constants
+    logit = log_mean - log_shape
+    return (
+        log_rising(shape, constant(point.value))
+        + point.value * logit
+        - (shape + point.value) * softplus(logit)
+        + point.log_term
+    )
+
+
+@inline
+def _log_step(y: float, log_mean: Dual, point: Point, constants: tuple[Dual, ...]) -> Dual:
+    shape, log_shape = constants
+    return log((shape + y) / (y + 1.0)) - softplus(log_shape - log_mean)
+
+
+@inline
+def _log_tail(log_mean: Dual, point: Point, constants: tuple[Dual, ...], upper: bool) -> Dual:
+    mass = _log_mass(log_mean, point, constants)
+    return log_count_tail(mass, _log_step, log_mean, point, constants, upper)
+
+
+NEGATIVE_BINOMIAL = Family(
+    "negativebinomial",
+    Support.COUNT,
+    location="mean count",
+    links=("log", "identity"),
+    parameters=(Parameter("shape", "inv_gamma(0.5, 0.2)"),),
+    mean=lambda mean, shape: mean,
+    draw=lambda rng, trials, mean, shape: draw_poisson(rng, rng.gamma(shape, mean / shape)),
+    kernel=Kernel("negativebinomial", 2, log_inverse_factorial, _log_mass, _log_tail, _constants),
+    ratio="rate",
+)

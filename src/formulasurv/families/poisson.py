@@ -1,0 +1,38 @@
+"""Counts whose variance is their mean."""
+
+import math
+from typing import Any
+
+from formulasurv.families.counting import draw_poisson, log_count_tail, log_inverse_factorial
+from formulasurv.families.family import Family, Support
+from formulasurv.families.kernel import Kernel, Point
+from formulasurv.native.dual import Dual, exp
+from formulasurv.native.jit import inline
+
+
+@inline
+def _log_mass(log_mean: Dual, point: Point, constants: Any) -> Dual:
+    return point.value * log_mean - exp(log_mean) + point.log_term
+
+
+@inline
+def _log_step(y: float, log_mean: Dual, point: Point, constants: Any) -> Dual:
+    return log_mean - math.log(y + 1.0)
+
+
+@inline
+def _log_tail(log_mean: Dual, point: Point, constants: Any, upper: bool) -> Dual:
+    mass = _log_mass(log_mean, point, constants)
+    return log_count_tail(mass, _log_step, log_mean, point, constants, upper)
+
+
+POISSON = Family(
+    "poisson",
+    Support.COUNT,
+    location="mean count",
+    links=("log", "identity"),
+    mean=lambda mean: mean,
+    draw=lambda rng, trials, mean: draw_poisson(rng, mean),
+    kernel=Kernel("poisson", 1, log_inverse_factorial, _log_mass, _log_tail),
+    ratio="rate",
+)

@@ -1,0 +1,194 @@
+"""The row likelihood: censoring, truncation and cure, written once over any family's kernel."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+
+from formulasurv.families.kernel import DENSITY, LOWER_TAIL, UPPER_TAIL
+from formulasurv.native.jit import call, entry_point, helper
+from formulasurv.native.memory import (
+    Indices,
+    Matrix,
+    Packed,
+    Stack,
+    Table,
+    native_type,
+    unpack,
+    view,
+)
+
+BLOCK = 256
+SPARE_BLOCKS = 3
+
+# What a pair of bounds says.
+ANYWHERE, ABOVE, BELOW, BETWEEN, EXACT = range(5)
+
+_LABEL = "the row likelihood"
+
+
+class Rows(NamedTuple):
+    """Records, sorted into blocks that share their kind of bounds and their kind of window."""
+
+    score_block: int
+    kernel: int
+    conversion: int
+    """The addresses of `_score_block`, the family's kernel and the link's conversion."""
+    width: int
+    """The number of the family's parameters. If `cure` is set, the logit of that share follows."""
+    cure: int
+    varying: int
+    """Whether any parameter but the location differs between rows."""
+    blocks: Table
+    """Start, count, kind, and kind of window."""
+    lower: Matrix
+    upper: Matrix
+    window_lower: Matrix
+    window_upper: Matrix
+    """The kernel's points at each bound."""
+
+
+class Request(NamedTuple):
+    """Draws to score. `out` has a layer for the values and, if wanted, one for each derivative."""
+
+    rows: Rows
+    order: Indices
+    parameters: Stack
+    out: Stack
+
+
+def _score_block(rows: Rows, block: int, parameters: Matrix, out: Matrix, spare: Stack) -> None:
+    """Write each row's log-likelihood to `out[0]`, and its derivatives to the rows after that."""
+    start, count = rows.blocks[block, 0], rows.blocks[block, 1]
+    kind, window_kind = rows.blocks[block, 2], rows.blocks[block, 3]
+    slopes = spare[2, 0]
+    if rows.conversion:
+        call(rows.conversion, (parameters[0], slopes, count))
+    _log_probability(rows, kind, rows.lower, rows.upper, start, count, parameters, out, spare[1])
+    if window_kind != ANYWHERE:
+        window, low, high = spare[0], rows.window_lower, rows.window_upper
+        _log_probability(rows, window_kind, low, high, start, count, parameters, window, spare[1])
+        for layer in range(len(out)):
+            for i in range(count):
+                out[layer, i] -= window[layer, i]
+    if rows.conversion:
+        for i in range(count):
+            out[1, i] *= slopes[i]
+
+
+@helper
+def _log_probability(
+    rows: Rows,
+    kind: int,
+    lower: Matrix,
+    upper: Matrix,
+    start: int,
+    count: int,
+    parameters: Matrix,
+    out: Matrix,
+    spare: Matrix,
+) -> None:
+    run = 1 if rows.varying else count
+    if kind == ANYWHERE:
+        for layer in range(len(out)):
+            for i in range(count):
+                out[layer, i] = 0.0
+        return
+    what = DENSITY if kind == EXACT else LOWER_TAIL if kind == BELOW else UPPER_TAIL
+    call(rows.kernel, (what, upper if kind == BELOW else lower, start, count, run, parameters, out))
+    if kind == BETWEEN:
+        call(rows.kernel, (what, upper, start, count, run, parameters, spare))
+        for i in range(count):
+            if spare[0, i] > -1e-100:
+                _use_lower_tails(rows, lower, upper, start + i, i, parameters, out, spare)
+            _subtract(out, spare, i, rows.width)
+    if rows.cure:
+        for i in range(count):
+            _mix_in_cure(out, i, rows.width, parameters[rows.width, i], kind == ABOVE)
+
+
+@helper
+def _use_lower_tails(
+    rows: Rows,
+    lower: Matrix,
+    upper: Matrix,
+    row: int,
+    i: int,
+    parameters: Matrix,
+    out: Matrix,
+    spare: Matrix,
+) -> None:
+    """Replace the survival probabilities of column `i`, which have rounded to 1, by the cdfs."""
+    # Views that begin at column i keep the rows' stride, so the kernel sees a block of one.
+    own = view(parameters, i, parameters.shape)
+    call(rows.kernel, (LOWER_TAIL, upper, row, 1, 1, own, view(out, i, out.shape)))
+    call(rows.kernel, (LOWER_TAIL, lower, row, 1, 1, own, view(spare, i, spare.shape)))
+
+
+@helper
+def _subtract(larger: Matrix, smaller: Matrix, i: int, width: int) -> None:
+    """Replace `larger` by the log of the difference between the two probabilities."""
+    gap = smaller[0, i] - larger[0, i]
+    if not gap > -700.0:
+        return
+    share = -math.expm1(gap)
+    larger[0, i] += math.log(share)
+    for p in range(1, width + 1):
+        larger[p, i] += (larger[p, i] - smaller[p, i]) * ((1.0 - share) / share)
+
+
+@helper
+def _mix_in_cure(out: Matrix, i: int, width: int, logit: float, includes_never: bool) -> None:
+    log_susceptible = -max(logit, 0.0) - math.log1p(math.exp(-abs(logit)))
+    cured = math.exp(logit + log_susceptible)
+    if not includes_never:
+        out[0, i] += log_susceptible
+        out[width + 1, i] = -cured
+        return
+    gap = out[0, i] - logit
+    log_total = max(out[0, i], logit) + math.log1p(math.exp(-abs(gap)))
+    susceptible_share = math.exp(out[0, i] - log_total)
+    for p in range(1, width + 1):
+        out[p, i] = out[p, i] * susceptible_share if susceptible_share > 0.0 else 0.0
+    out[0, i] = log_total + log_susceptible
+    out[width + 1, i] = 1.0 - susceptible_share - cured
+
+
+def _score_draws(request: Request) -> None:
+    rows, order, parameters, out = request
+    layers = len(parameters) + 1
+    work = np.empty((2 + SPARE_BLOCKS, layers, BLOCK))
+    for draw in range(parameters.shape[1]):
+        for block in range(len(rows.blocks)):
+            start, count = rows.blocks[block, 0], rows.blocks[block, 1]
+            for p in range(layers - 1):
+                for i in range(count):
+                    work[0, p, i] = parameters[p, draw, order[start + i]]
+            call(rows.score_block, (rows, block, work[0], work[1], work[2:]))
+            for layer in range(len(out)):
+                for i in range(count):
+                    out[layer, draw, order[start + i]] = work[1, layer, i]
+
+
+@cache
+def score_block_address() -> int:
+    matrix = native_type(Matrix)
+    signature = types.void(native_type(Rows), types.int64, matrix, matrix, native_type(Stack))
+    return entry_point(_score_block, signature, _LABEL).address
+
+
+@cache
+def score_draws_address() -> int:
+    return entry_point(_score_draws, types.void(native_type(Request)), _LABEL).address
+
+
+def _from_python(function: int, request: int) -> None:
+    call(function, (unpack(request, Request),))
+
+
+def score_draws(request: Request) -> None:
+    packed = Packed(request)
+    bridge = entry_point(_from_python, types.void(types.int64, types.int64), _LABEL)
+    bridge.ctypes(score_draws_address(), packed.address)

@@ -1,0 +1,180 @@
+"""`Fit`: draws, and all that can be read from them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from formulasurv import report
+from formulasurv.errors import warn
+from formulasurv.evaluate import export, loo, replicates
+from formulasurv.evaluate.diagnosis import Diagnosis, diagnose
+from formulasurv.evaluate.summary import summarise
+from formulasurv.fit_plots import FitPlots
+from formulasurv.formula.frames import Data
+from formulasurv.posterior import Posterior
+from formulasurv.predict.bands import bands
+from formulasurv.predict.intervals import PROB
+from formulasurv.predict.prediction import Prediction
+from formulasurv.predict.quantities import Quantity
+
+if TYPE_CHECKING:
+    from formulasurv.model import Model
+
+Points = float | Sequence[float] | None
+
+
+class Fit(FitPlots):
+    """Draws from a model's posterior, or from its prior. Print it for the summary and diagnosis.
+
+    Intervals are central and hold `prob` of the draws. No returned number is rounded.
+    """
+
+    def __init__(self, model: "Model", posterior: Posterior) -> None:
+        self.model = model
+        self._posterior = posterior
+
+    def __repr__(self) -> str:
+        return report.fit_text(self._posterior, self.summary(), self.diagnose())
+
+    def _repr_html_(self) -> str:
+        return report.fit_html(self._posterior, self.summary(), self.diagnose())
+
+    @property
+    def engine(self) -> str:
+        """`"compiled"` or `"bambi"`; `"prior"` for prior draws, which need neither."""
+        return self._posterior.settings.engine
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """ArviZ's tree: `posterior` and `sample_stats`, or `prior`."""
+        return self._posterior.tree()
+
+    def to_arviz(
+        self, *, log_likelihood: bool = True, predictive: bool = True, seed: int | None = None
+    ) -> xr.DataTree:
+        """`idata`, with the data and the per-row groups that ArviZ's own LOO and checks need."""
+        return export.full_tree(self._posterior, log_likelihood, predictive, seed)
+
+    def summary(
+        self, *, prob: float = PROB, groups: bool = False, ratios: bool | str = False
+    ) -> pd.DataFrame:
+        """A row for each parameter: `mean, sd, lower, median, upper, ess_bulk, ess_tail, r_hat`.
+
+        `groups` adds each level's effect. `ratios` (`True`, `"time"` or `"hazard"`) turns the
+        coefficients into ratios, and adds a `ratio` column that names their kind.
+        """
+        return summarise(self._posterior, prob, groups, ratios)
+
+    def diagnose(self) -> Diagnosis:
+        """Whether the draws can be trusted (`.ok`), `.divergences`, and what to do."""
+        return self._diagnosis
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose(self._posterior)
+
+    def predict(
+        self,
+        kind: str = "mean",
+        newdata: Data = None,
+        *,
+        at: Points = None,
+        groups: str | None = None,
+        given: float | None = None,
+        standardize: bool = False,
+        prob: float = PROB,
+        allow_new_levels: bool = False,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """A long table: the predictors, `at` if any, `estimate` (the median), `lower`, `upper`.
+
+        Parameters
+        ----------
+        kind
+            `"mean"`, `"response"` (a new observation), `"linear"`, or a parameter's name. Time
+            families add `"survival"`, `"cdf"`, `"hazard"`, `"cumhaz"`, `"rmst"` and `"quantile"`;
+            binomial ones `"probability"`; and running totals `"count"`.
+        newdata
+            The rows to predict for; by default, the data.
+        at
+            Times, or probabilities for `"quantile"`.
+        groups
+            `"fitted"` (each row's own level), `"typical"` (effects at zero), `"new"` (a fresh level
+            for each draw) or `"average"` (over the population of levels). The default is
+            `"fitted"` for a factor that the rows name, and `"average"` for one that they do not.
+        given
+            A time that is known to have been survived.
+        standardize
+            Whether to average over the rows, giving one curve for all of them.
+        allow_new_levels
+            Whether labels that the data lacked get fresh effects, and not an error.
+        """
+        quantity = Quantity.of(self._posterior.description, kind, at, given)
+        draws = self._posterior.draws
+        return Prediction.of(
+            quantity, draws, newdata, groups, standardize, allow_new_levels, seed
+        ).table(prob)
+
+    def predict_draws(
+        self,
+        kind: str = "mean",
+        newdata: Data = None,
+        *,
+        at: Points = None,
+        groups: str | None = None,
+        given: float | None = None,
+        standardize: bool = False,
+        allow_new_levels: bool = False,
+        seed: int | None = None,
+    ) -> xr.DataArray:
+        """The draws behind `predict`, as `(chain, draw, row)` and `at` if any."""
+        quantity = Quantity.of(self._posterior.description, kind, at, given)
+        prediction = Prediction.of(
+            quantity, self._posterior.draws, newdata, groups, standardize, allow_new_levels, seed
+        )
+        return prediction.array(self._posterior.settings.chains)
+
+    def log_likelihood(self) -> xr.DataArray:
+        """Each row's log-likelihood as `(chain, draw, row)`, with its constants and its weight."""
+        return export.log_likelihood(self._posterior)
+
+    def loo(self) -> Any:
+        """Leave-one-out cross-validation by PSIS, as ArviZ's `ELPDData`."""
+        scores = loo.leave_one_out(self._posterior)
+        if scores.caveat:
+            warn(scores.caveat)
+        return scores.to_arviz()
+
+    def ppc_ecdf_data(
+        self,
+        *,
+        by: str | None = None,
+        draws: int | None = None,
+        prob: float = PROB,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """The table behind `plot_ppc_ecdf`: `value, observed, lower, median, upper`."""
+        return replicates.ecdf_table(
+            replicates.replicate(self._posterior, by, draws, seed), by, prob
+        )
+
+    def bands_data(
+        self,
+        x: str,
+        *,
+        by: str | None = None,
+        groups: str | None = None,
+        prob: float = PROB,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """The table behind `plot_bands`.
+
+        `estimate, lower, upper` are for the expected value, and `predicted_lower, predicted_upper`
+        for a new observation.
+        """
+        return bands(
+            self._posterior.description, self._posterior.draws, x, by, groups, prob, seed
+        ).table

@@ -1,0 +1,118 @@
+"""Reads the left side of a formula, in any of its spellings, into one form."""
+
+from dataclasses import dataclass, fields
+
+from formulasurv.errors import unknown
+from formulasurv.formula.syntax import Call, Literal, Node, Operation, columns_of
+
+# Each spelling: how many arguments it needs, and the field that each argument fills.
+_Spelling = tuple[int, dict[str, str]]
+_TERMS: dict[str, _Spelling] = {
+    "trials": (1, {"n": "trials"}),
+    "cens": (1, {"c": "censoring", "upper": "upper"}),
+    "event": (1, {"e": "event"}),
+    "trunc": (0, {"lb": "window_lower", "ub": "window_upper"}),
+    "weights": (1, {"w": "weights"}),
+    "cumulative": (1, {"time": "time", "series": "series"}),
+}
+_PROPORTION = (2, {"y": "value", "n": "trials"})
+_WRAPPERS: dict[str, _Spelling] = {
+    "cbind": (2, {"successes": "value", "failures": "failures"}),
+    "p": _PROPORTION,
+    "prop": _PROPORTION,
+    "proportion": _PROPORTION,
+    "censored": (2, {"y": "value", "c": "censoring"}),
+    "truncated": (1, {"y": "value", "lb": "window_lower", "ub": "window_upper"}),
+    "weighted": (2, {"y": "value", "weights": "weights"}),
+}
+_CENSORED_INTERVAL = (3, {"lower": "value", "upper": "upper", "c": "censoring"})
+_SURV: dict[str, _Spelling] = {
+    "right": (1, {"time": "value", "event": "event"}),
+    "counting": (3, {"time": "window_lower", "time2": "value", "event": "event"}),
+    "interval2": (2, {"time": "value", "time2": "bound"}),
+}
+_RIVALS = (("trials", "failures"), ("censoring", "event", "bound", "time"))
+
+
+@dataclass(frozen=True)
+class LeftSide:
+    value: Node
+    trials: Node | None = None
+    failures: Node | None = None
+    censoring: Node | None = None
+    upper: Node | None = None
+    """The end of the interval, in rows that `censoring` calls intervals."""
+    event: Node | None = None
+    bound: Node | None = None
+    """An upper bound; it and `value` then tell the kind of censoring by themselves."""
+    window_lower: Node | None = None
+    window_upper: Node | None = None
+    weights: Node | None = None
+    time: Node | None = None
+    series: Node | None = None
+    survival: bool = False
+    """Whether it was written with Surv()."""
+
+    @property
+    def has_trials(self) -> bool:
+        return self.trials is not None or self.failures is not None
+
+    @property
+    def describes_times(self) -> bool:
+        marks = (self.censoring, self.event, self.window_lower, self.window_upper, self.time)
+        return self.survival or any(mark is not None for mark in marks)
+
+    def columns(self, complete_only: bool = False) -> list[str]:
+        """The columns read; or only those in which a missing value makes a row useless."""
+        optional = {"upper", "bound", "value" if self.bound else ""} if complete_only else set()
+        parts = [getattr(self, field.name) for field in fields(self) if field.name not in optional]
+        return columns_of(*(part for part in parts if isinstance(part, Node)))
+
+
+def read_left_side(node: Node) -> LeftSide:
+    terms: tuple[Node, ...] = ()
+    if isinstance(node, Operation) and node.operators[0] in ("|", "||"):
+        if node.operators != ("|",):
+            raise node.place.error("The response has one bar: y | trials(n) + weights(w).")
+        node, rest = node.operands
+        is_sum = isinstance(rest, Operation) and set(rest.operators) == {"+"}
+        terms = rest.children if is_sum else (rest,)
+    parts = _read_head(node)
+    for term in terms:
+        if not isinstance(term, Call) or term.function not in _TERMS:
+            name = term.function if isinstance(term, Call) else str(term)
+            raise term.place.error(unknown("response term", name, [f"{t}()" for t in _TERMS]))
+        added = _fill(term, _TERMS[term.function])
+        together = parts.keys() | added.keys()
+        if parts.keys() & added.keys() or any(len(together & set(r)) > 1 for r in _RIVALS):
+            raise term.place.error(f"{term.function}() repeats what the response already says.")
+        parts |= added
+    if not columns_of(parts["value"]):
+        raise node.place.error("The response must be a column. Put an unusual name in `backticks`.")
+    return LeftSide(**parts, survival=isinstance(node, Call) and node.function == "Surv")
+
+
+def _read_head(node: Node) -> dict[str, Node]:
+    if not isinstance(node, Call):
+        return {"value": node}
+    if node.function == "Surv":
+        kind = dict(node.keywords).get("type")
+        rest = Call(
+            node.place, "Surv", node.arguments, tuple(k for k in node.keywords if k[0] != "type")
+        )
+        if kind is None:
+            return _fill(rest, _SURV["counting" if len(rest.children) > 2 else "right"])
+        if not isinstance(kind, Literal) or kind.value not in _SURV:
+            raise kind.place.error(unknown("Surv type", str(kind).strip("'"), _SURV))
+        return _fill(rest, _SURV[str(kind.value)])
+    if node.function == "censored" and len(node.children) > 2:
+        return _fill(node, _CENSORED_INTERVAL)
+    return _fill(node, _WRAPPERS[node.function]) if node.function in _WRAPPERS else {"value": node}
+
+
+def _fill(call: Call, spelling: _Spelling) -> dict[str, Node]:
+    required, targets = spelling
+    bound = call.bind(*targets, required=required)
+    if not bound:
+        raise call.place.error(f"{call.function}() needs {' or '.join(targets)}.")
+    return {targets[name]: node for name, node in bound.items()}

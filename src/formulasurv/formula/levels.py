@@ -1,0 +1,92 @@
+"""The levels of categorical predictors and of grouping factors, matched to new data by label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.arrays import Ints
+from formulasurv.errors import DataError, listing
+from formulasurv.formula.expressions import Evaluator
+from formulasurv.formula.syntax import columns_of
+from formulasurv.formula.terms import Term, term_name
+
+
+def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
+    """Codes and the levels in use: in a categorical's own order, and otherwise sorted."""
+    codes, found = pd.factorize(column, sort=True)
+    levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in found.tolist()]
+    return codes.astype(np.int64), levels
+
+
+def learn_levels(column: pd.Series, name: str) -> list[Any]:
+    levels = factorize(column)[1]
+    if column.dtype == object:
+        spellings: dict[str, str] = {}
+        for level in levels:
+            if (first := spellings.setdefault(level.casefold(), level)) != level:
+                raise DataError(
+                    f"The labels {first!r} and {level!r} of {name!r} differ only in case. Spell "
+                    "them alike, or make the column categorical if they really differ."
+                )
+    return levels
+
+
+def match_levels(column: pd.Series, levels: Sequence[Any]) -> tuple[Ints, list[Any]]:
+    """Each row's position among the levels, which are followed by the labels not found there."""
+    codes, found = factorize(column)
+    positions = {str(level): position for position, level in enumerate(levels)}
+    unseen = [label for label in found if str(label) not in positions]
+    positions |= {str(label): len(levels) + position for position, label in enumerate(unseen)}
+    return np.array([positions[str(label)] for label in found], dtype=np.int64)[codes], unseen
+
+
+class Factor:
+    """A grouping factor: the combinations of its variables that occur in the data."""
+
+    def __init__(self, variables: Term, evaluator: Evaluator, frame: pd.DataFrame) -> None:
+        self.name = term_name(variables)
+        self.columns = columns_of(*variables)
+        self._variables, self._evaluator = variables, evaluator
+        columns = self._read(frame)
+        for variable, column in zip(variables, columns, strict=True):
+            learn_levels(column, str(variable))
+        self.levels = factorize(self._join(columns))[1]
+
+    def codes(self, frame: pd.DataFrame, allow_new: bool = False) -> Ints:
+        """Each row's level. New levels are numbered after the fitted ones."""
+        codes, unseen = match_levels(self._join(self._read(frame)), self.levels)
+        if unseen and not allow_new:
+            raise DataError(
+                f"The model was not fitted to {self.name} {listing(unseen)}. Check the labels, or "
+                "pass allow_new_levels=True to draw effects for them from the population."
+            )
+        return codes
+
+    def _read(self, frame: pd.DataFrame) -> list[pd.Series]:
+        columns = []
+        for variable in self._variables:
+            values = self._evaluator.evaluate(variable, frame)
+            if np.shape(values) != (len(frame),):
+                raise variable.place.error(f"{variable} does not give one label for each row.")
+            columns.append(pd.Series(values))
+        return columns
+
+    @staticmethod
+    def _join(columns: list[pd.Series]) -> pd.Series:
+        if len(columns) == 1:
+            return columns[0]
+        parts = [factorize(column) for column in columns]
+        codes, found = pd.MultiIndex.from_arrays([part[0] for part in parts]).factorize(sort=True)
+        labels = [
+            ":".join(_quoted(levels[code]) for code, (_, levels) in zip(row, parts, strict=True))
+            for row in found
+        ]
+        return pd.Series(pd.Categorical.from_codes(codes, labels))
+
+
+def _quoted(level: object) -> str:
+    """Quotes keep ('p:q', 'r') and ('p', 'q:r') apart."""
+    text = str(level)
+    return repr(text) if set(text) & set(":'\"") else text

@@ -1,0 +1,155 @@
+"""Expands the right side of a formula into terms, by lme4's rules."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from formulasurv.formula.syntax import Bracketed, Call, Column, Literal, Node, Operation, spell
+
+MAX_TERMS = 1_000
+
+Term = tuple[Node, ...]
+"""The variables that are multiplied together."""
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    effects: "RightSide"
+    factor: Term
+    correlated: bool
+
+
+@dataclass
+class RightSide:
+    intercept: bool = True
+    terms: list[Term] = field(default_factory=list)
+    offsets: list[Node] = field(default_factory=list)
+    smooths: list[Call] = field(default_factory=list)
+    groups: list[GroupTerm] = field(default_factory=list)
+
+
+def term_name(term: Term) -> str:
+    return ":".join(map(str, term))
+
+
+def spell_right_side(side: RightSide) -> str:
+    """Text that reads back as these terms."""
+
+    def product(term: Term) -> str:
+        return ":".join(map(spell, term))
+
+    parts = [str(int(side.intercept)), *map(product, side.terms), *map(spell, side.smooths)]
+    parts += [f"offset({spell(node)})" for node in side.offsets]
+    for group in side.groups:
+        bar = "|" if group.correlated else "||"
+        parts.append(f"({spell_right_side(group.effects)}{bar}{product(group.factor)})")
+    return " + ".join(parts[1:] if side.intercept and side.terms else parts)
+
+
+def read_right_side(node: Node) -> RightSide:
+    side = RightSide()
+    for added, part in _summands(node):
+        if isinstance(part, Literal) and part.value in (0, 1):
+            side.intercept = added == (part.value == 1)
+        elif added and isinstance(part, Bracketed) and _is_bar(part.inner):
+            side.groups += _read_groups(part.inner)
+        elif added and isinstance(part, Call) and part.function == "offset":
+            side.offsets.append(part.bind("x")["x"])
+        elif added and isinstance(part, Call) and part.function == "hsgp":
+            side.smooths.append(part)
+        else:
+            side.terms = _combine("+" if added else "-", side.terms, _expand(part), part)
+    side.terms.sort(key=len)
+    return side
+
+
+def _summands(node: Node, added: bool = True) -> Iterable[tuple[bool, Node]]:
+    """The parts of a sum, each with whether it is added or removed."""
+    if isinstance(node, Operation) and node.operators[0] in ("+", "-"):
+        signs = ("+", *node.operators)[-len(node.operands) :]
+        for sign, operand in zip(signs, node.operands, strict=True):
+            yield from _summands(operand, added == (sign == "+"))
+    else:
+        yield added, node
+
+
+def _is_bar(node: Node) -> bool:
+    return isinstance(node, Operation) and node.operators[0] in ("|", "||")
+
+
+def _read_groups(node: Node) -> list[GroupTerm]:
+    assert isinstance(node, Operation)
+    if len(node.operands) > 2:
+        raise node.place.error(
+            "A group term has one bar: (x|g), or (x||g) for independent effects."
+        )
+    effects = read_right_side(node.operands[0])
+    if effects.groups or effects.offsets or effects.smooths:
+        raise node.place.error("Only ordinary terms can vary by group. For nesting write (1|a/b).")
+    if not effects.intercept and not effects.terms:
+        raise node.place.error("This group term has no effects. Write (1|g) for intercepts.")
+    correlated = node.operators[0] == "|"
+    return [GroupTerm(effects, factor, correlated) for factor in _expand(node.operands[1])]
+
+
+def _expand(node: Node) -> list[Term]:
+    if isinstance(node, Bracketed):
+        return _expand(node.inner)
+    if isinstance(node, Call) and node.function in ("offset", "hsgp"):
+        raise node.place.error(f"{node.function}() must be added as a term of its own.")
+    if isinstance(node, Column | Call):
+        return [(node,)]
+    if _is_bar(node):
+        raise node.place.error("A group term is added on its own, in parentheses: y ~ x + (1|g).")
+    if not isinstance(node, Operation) or len(node.operands) == 1:
+        raise node.place.error(
+            f"{node} is not a term. Put arithmetic inside I(), and a column's name in `backticks`."
+        )
+    terms = _expand(node.operands[0])
+    if node.operators[0] == "**":
+        return _power(terms, node)
+    for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+        terms = _combine(operator, terms, _expand(operand), node)
+    return terms
+
+
+def _power(base: list[Term], node: Operation) -> list[Term]:
+    order = node.operands[1]
+    if len(base) < 2 or not (
+        isinstance(order, Literal) and type(order.value) is int and order.value
+    ):
+        raise node.place.error(
+            "Between terms a power crosses them, as in (a + b + c)^2. For a square write I(x**2)."
+        )
+    terms = base
+    for _ in range(min(order.value, len(base)) - 1):
+        terms = _combine("*", terms, base, node)
+    return terms
+
+
+def _combine(operator: str, left: list[Term], right: list[Term], node: Node) -> list[Term]:
+    if operator == "-":
+        present, removed = set(map(frozenset, left)), set(map(frozenset, right))
+        if not removed <= present:
+            raise node.place.error("This removes a term that is not there. For arithmetic use I().")
+        return [term for term in left if frozenset(term) not in removed]
+    if operator == "+":
+        terms = left + right
+    elif operator == "/":
+        outer = tuple(variable for term in left for variable in term)
+        terms = left + [outer + inner for inner in right]
+    elif operator in (":", "*"):
+        _check_count(len(left) * len(right) // 10, node)
+        products = [first + second for first in left for second in right]
+        terms = products if operator == ":" else left + right + products
+    else:
+        raise node.place.error(f"{operator!r} does not join terms. Put it inside I().")
+    unique: dict[frozenset[Node], Term] = {}
+    for term in terms:
+        unique.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+    _check_count(len(unique), node)
+    return list(unique.values())
+
+
+def _check_count(count: int, node: Node) -> None:
+    if count > MAX_TERMS:
+        raise node.place.error(f"This makes more than {MAX_TERMS:,} terms. Cross fewer variables.")

@@ -1,0 +1,147 @@
+"""`Model`, and the one-line forms that build and run one."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from formulasurv import plots, report
+from formulasurv.describe import describe
+from formulasurv.engines import bambi, choice
+from formulasurv.errors import warn
+from formulasurv.evaluate.observed import observed_data
+from formulasurv.fitted import Fit
+from formulasurv.formula.frames import Data
+from formulasurv.posterior import Posterior, Settings, fresh_seed
+from formulasurv.predict.prior import draw_from_prior
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Model:
+    """A checked model that has not been sampled. Print it to see its likelihood and priors.
+
+    Parameters
+    ----------
+    formula
+        Such as `"count | trials(10) ~ time + (time|beaker)"`. A list adds formulas for other
+        parameters: `["t ~ x", "shape ~ x", "cure ~ 1"]`.
+    data
+        A pandas or polars frame, or a dict of columns. Rows that lack a value which the model
+        needs are dropped, with a warning.
+    family
+        The default is binomial with `trials()`, and Weibull with a censoring, entry or
+        `cumulative()` term.
+    link
+        The link of the main formula, if not the family's default.
+    priors
+        Maps parameter names to strings such as `"normal(0, 1)"` or `"between(50, 300)"`, or to
+        `bambi.Prior` objects. The others get defaults that do not depend on the data's units.
+    """
+
+    def __init__(
+        self,
+        formula: str | Sequence[str],
+        data: Data,
+        family: str | None = None,
+        *,
+        link: str | None = None,
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._description = describe(formula, data, family, link, priors)
+
+    def __repr__(self) -> str:
+        return report.model_text(self._description)
+
+    @cached_property
+    def bambi(self) -> Any:
+        """The same model, as a built `bambi.Model`."""
+        return bambi.Translation(self._description).model
+
+    def fit(
+        self,
+        *,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: int | None = None,
+        engine: str = "auto",
+        method: str = "nuts",
+        warmup: int | None = None,
+        target_accept: float | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> Fit:
+        """Sample the posterior, and warn if the draws cannot be trusted.
+
+        Parameters
+        ----------
+        draws, chains
+            The draws kept from each chain, and the number of chains.
+        seed
+            The same seed gives the same fit, on any number of cores.
+        engine
+            `"compiled"`, `"bambi"`, or `"auto"` for the compiled one wherever it covers the model.
+        method
+            `"nuts"`.
+        warmup
+            Draws spent on tuning: by default 300 on the compiled engine and 1,000 on Bambi's.
+        target_accept
+            By default 0.9, and if any draw diverges the run is repeated with smaller steps.
+            A stated value is kept.
+        cores
+            How many chains run at once; by default, as many as there are cores.
+        progress
+            Whether a run of over two seconds shows a bar, on standard error.
+        """
+        settings = Settings(
+            draws, chains, fresh_seed(seed), engine, method, warmup, target_accept, cores, progress
+        )
+        result = Fit(self, choice.run(self._description, settings))
+        if not (diagnosis := result.diagnose()).ok:
+            warn(str(diagnosis))
+        return result
+
+    def prior_predictive(self, *, draws: int = 1000, seed: int | None = None) -> Fit:
+        """A `Fit` of draws from the prior, to summarise, predict from and plot before fitting."""
+        settings = Settings(draws, 1, fresh_seed(seed), engine="prior", method="prior")
+        values = draw_from_prior(self._description, draws, np.random.default_rng(settings.seed))
+        return Fit(self, Posterior(self._description, values, settings))
+
+    def plot_data(self, *, by: str | None = None, hue: str | None = None) -> "Figure":
+        """The data alone: a strip plot beside the empirical distribution function.
+
+        `by` gives the strips, and is by default the first grouping factor. `hue` gives the colours
+        and the curves. Either may be any column of the data.
+        """
+        return plots.draw_data(observed_data(self._description, by, hue))
+
+
+def fit(
+    formula: str | Sequence[str],
+    data: Data,
+    family: str | None = None,
+    *,
+    link: str | None = None,
+    priors: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Fit:
+    """Build a `Model` and sample it. `options` are those of `Model.fit`."""
+    return Model(formula, data, family, link=link, priors=priors).fit(**options)
+
+
+def prior_predictive(
+    formula: str | Sequence[str],
+    data: Data,
+    family: str | None = None,
+    *,
+    link: str | None = None,
+    priors: Mapping[str, Any] | None = None,
+    draws: int = 1000,
+    seed: int | None = None,
+) -> Fit:
+    """Build a `Model` and draw from its prior."""
+    return Model(formula, data, family, link=link, priors=priors).prior_predictive(
+        draws=draws, seed=seed
+    )

@@ -1,0 +1,75 @@
+"""Special functions of dual numbers, on the log scale and accurate far into the tails."""
+
+import math
+
+from formulasurv.native import elementary
+from formulasurv.native.dual import Dual, chain, constant, expm1, log, log1p
+from formulasurv.native.jit import helper, inline
+
+LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+@inline
+def stirling_series(inverse: Dual) -> Dual:
+    """log Gamma(x) less Stirling's approximation, from 1 / x, for x of 8 or more."""
+    x, s = inverse.value, inverse.value * inverse.value
+    value = 1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188 - s / 521.5))))
+    slope = 1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132 - s / 47.41))))
+    return chain(inverse, x * value, slope)
+
+
+@inline
+def _log_eight_rising(x: Dual) -> Dual:
+    """log(x (x + 1) ... (x + 7)), with the factors paired from the ends."""
+    p = x.value * (x.value + 7.0)
+    left, right = p * (p + 6.0), (p + 10.0) * (p + 12.0)
+    slope = ((2.0 * p + 6.0) * right + (2.0 * p + 22.0) * left) * (2.0 * x.value + 7.0)
+    return chain(x, elementary.log(left * right), slope / (left * right))
+
+
+@inline
+def log_rising(x: Dual, steps: Dual) -> Dual:
+    """log Gamma(x + steps) - log Gamma(x), without cancellation when x is huge."""
+    start = x + 8.0
+    stop = start + steps
+    return (
+        (start - 0.5) * log1p(steps / start)
+        + steps * (log(stop) - 1.0)
+        + (stirling_series(1.0 / stop) - stirling_series(1.0 / start))
+        + (_log_eight_rising(x) - _log_eight_rising(x + steps))
+    )
+
+
+@helper
+def log_factorial(x: Dual) -> Dual:
+    """log Gamma(1 + x). Unlike the C library's, it writes no global that threads fight over."""
+    return log_rising(constant(1.0), x)
+
+
+@inline
+def log_normal_density(z: Dual) -> Dual:
+    return chain(z, -0.5 * z.value * z.value - LOG_ROOT_2PI, -z.value)
+
+
+@inline
+def log_normal_cdf(z: Dual) -> Dual:
+    x = z.value
+    if x < -30.0:
+        s = 1.0 / (x * x)
+        mills = (1 - s * (1 - 3 * s * (1 - 5 * s * (1 - 7 * s * (1 - 9 * s * (1 - 11 * s)))))) / -x
+        return chain(z, math.log(mills) - 0.5 * x * x - LOG_ROOT_2PI, 1.0 / mills)
+    tail = 0.5 * math.erfc(abs(x) * math.sqrt(0.5))
+    density = math.exp(-0.5 * x * x - LOG_ROOT_2PI)
+    if x < 0.0:
+        return chain(z, math.log(tail), density / tail)
+    return chain(z, math.log1p(-tail), density / (1.0 - tail))
+
+
+@inline
+def exp_remainder(x: Dual) -> Dual:
+    """(exp(x) - 1 - x) / x**2, which is smooth through zero."""
+    v = x.value
+    if abs(v) > 0.02:
+        return (expm1(x) - x) / (x * x)
+    slope = 1 / 6 + v * (1 / 12 + v * (1 / 40 + v * (1 / 180 + v / 1008)))
+    return chain(x, elementary.exp_remainder(v), slope)

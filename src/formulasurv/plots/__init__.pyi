@@ -1,0 +1,9 @@
+from .bands import draw_bands as draw_bands
+from .curves import draw_curves as draw_curves
+from .data import draw_data as draw_data
+from .ecdf import draw_ecdfs as draw_ecdfs
+from .effects import draw_effects as draw_effects
+from .effects import draw_pooling as draw_pooling
+from .sampler import draw_pairs as draw_pairs
+from .sampler import draw_parallel as draw_parallel
+from .sampler import draw_trace as draw_trace

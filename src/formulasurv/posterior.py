@@ -1,0 +1,121 @@
+"""Draws with their description, and their form as an ArviZ tree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from formulasurv.description import Description, Draws
+from formulasurv.formula.coding import Name
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How draws are to be made."""
+
+    draws: int
+    chains: int
+    seed: int
+    engine: str = "auto"
+    method: str = "nuts"
+    warmup: int | None = None
+    target_accept: float | None = None
+    cores: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        for name, least in [("draws", 1), ("chains", 1), ("warmup", 1), ("cores", 1)]:
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise ValueError(f"{name} must be a whole number above zero, not {value!r}.")
+        if self.target_accept is not None and not 0 < self.target_accept < 1:
+            raise ValueError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
+
+
+def fresh_seed(seed: Any) -> int:
+    """A seed that can be stored and used again, from the user's seed, generator or None."""
+    return int(np.random.default_rng(seed).integers(2**63))
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Arrays run through each chain in turn along their first axis. Prior draws use it too."""
+
+    description: Description
+    draws: Draws
+    settings: Settings
+    """With the engine that ran."""
+    statistics: Mapping[str, Any] = field(default_factory=dict)
+    """The sampler's record of each draw."""
+    details: Mapping[str, float] = field(default_factory=dict)
+    """Figures for the run as a whole."""
+
+    @property
+    def count(self) -> int:
+        return self.settings.chains * self.settings.draws
+
+    @property
+    def is_prior(self) -> bool:
+        return self.settings.method == "prior"
+
+    @property
+    def diverging(self) -> Any:
+        return self.statistics.get("diverging", np.zeros(self.count, dtype=bool))
+
+    def by_chain(self, values: Any) -> Any:
+        return values.reshape(self.settings.chains, self.settings.draws, *values.shape[1:])
+
+    def columns(self, effects: bool = False) -> dict[Name, Any]:
+        """The draws of each row of the summary; with `effects`, of each level's too."""
+        columns = {name: self.draws[name] for name in self.description.scalars}
+        for group in self.description.groups if effects else ():
+            for variable, label in group.effects:
+                for level, values in zip(
+                    group.factor.levels, self.draws[Name(variable, label)].T, strict=True
+                ):
+                    columns[
+                        Name(variable, f"{level}" if label is None else f"{label}, {level}")
+                    ] = values
+        return columns
+
+    def tree(self) -> xr.DataTree:
+        index = {"chain": np.arange(self.settings.chains), "draw": np.arange(self.settings.draws)}
+        groups = {"prior" if self.is_prior else "posterior": xr.Dataset(self._variables(), index)}
+        if self.statistics:
+            statistics = {
+                name: (tuple(index), self.by_chain(v)) for name, v in self.statistics.items()
+            }
+            groups["sample_stats"] = xr.Dataset(statistics, index, dict(self.details))
+        return xr.DataTree.from_dict(groups)
+
+    def _variables(self) -> dict[str, xr.DataArray]:
+        description = self.description
+        factors = {name: group.factor for group in description.groups for name in group.effects}
+        weights = [Name(f"{term}_weights") for term in description.smooths]
+        entries: dict[str, list[Name]] = {}
+        for name in [*description.scalars, *factors, *weights]:
+            entries.setdefault(name.variable, []).append(name)
+        variables = {}
+        for variable, names in entries.items():
+            values, coords = self.draws[names[0]], dict[str, Any]()
+            if names[0] in factors:
+                coords[f"{tree_name(factors[names[0]].name)}__factor_dim"] = factors[
+                    names[0]
+                ].levels
+            if names[0] in weights:
+                coords[f"{tree_name(variable)}_dim"] = np.arange(values.shape[1])
+            if names[0].label is not None:
+                values = np.stack([self.draws[name] for name in names], axis=-1)
+                coords[f"{tree_name(variable)}_dim"] = [name.label for name in names]
+            variables[tree_name(variable)] = xr.DataArray(
+                self.by_chain(values), coords, ["chain", "draw", *coords]
+            )
+        return variables
+
+
+def tree_name(name: str) -> str:
+    """Trees and netCDF files keep "/" for paths, so a division slash stands in for it."""
+    return name.replace("/", "\N{DIVISION SLASH}")

@@ -1,0 +1,1 @@
+"""Quantities from draws: linear predictors, simulated responses, means and curves."""

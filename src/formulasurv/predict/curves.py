@@ -1,0 +1,145 @@
+"""Survival, hazard, quantiles and restricted means of a mixture of event times."""
+
+from functools import cached_property
+
+import numpy as np
+
+from formulasurv.arrays import Floats
+from formulasurv.families.likelihood import Distribution, Likelihood
+from formulasurv.families.records import Records
+from formulasurv.predict import simulate
+from formulasurv.predict.mixture import Mixture
+
+_FAR = 45.0
+"""A cumulative hazard past which nothing survives that a mean could notice."""
+_SQUEEZE = 8
+_MOST_STEPS = 100
+
+
+class Curves:
+    """Times run from 0, among those still free of the event at `given`.
+
+    Every method returns (draws, 1, rows). A mixture's hazard and quantiles are those of its
+    averaged survival curve, not averages of its components' own.
+    """
+
+    def __init__(self, mixture: Mixture, given: float = 0.0) -> None:
+        self.mixture, self.given = mixture, given
+
+    def survival(self, time: float) -> Floats:
+        return np.exp(-self.cumhaz(time))
+
+    def cdf(self, time: float) -> Floats:
+        if self.given or time == 0:
+            return -np.expm1(-self.cumhaz(time))
+        return np.minimum(self.mixture.average(np.exp(score(self.mixture, -np.inf, time))), 1.0)
+
+    def cumhaz(self, time: float) -> Floats:
+        return np.maximum(self._log_entry - self._log_survival(max(time, self.given)), 0.0)
+
+    def hazard(self, time: float) -> Floats:
+        time = max(time, np.finfo(float).tiny)
+        log_density = self.mixture.log_average(score(self.mixture, time, time))
+        log_survival = self._log_survival(time)
+        log_hazard = np.where(log_survival == -np.inf, np.inf, log_density - log_survival)
+        return np.exp(log_hazard) if time >= self.given else np.zeros(log_hazard.shape)
+
+    def rmst(self, time: float) -> Floats:
+        if time <= self.given:
+            return time + 0 * self._log_entry
+        return time * self.survival(time) + self._partial_mean(self.given, time, self._log_entry)
+
+    def mean(self) -> Floats:
+        mixture = self.mixture
+        whole = mixture.average(
+            simulate.mean(mixture.distribution, mixture.linear, Records.of(0.0, 0.0))
+        )
+        if not self.given:
+            return whole
+        # Taking away the early part is exact for heavy tails, but cancels when few are left.
+        with np.errstate(all="ignore"):
+            by_removal = (whole - self._partial_mean(0.0, self.given, 0.0)) / np.exp(
+                self._log_entry
+            )
+            direct = self._partial_mean(self.given, np.inf, self._log_entry)
+        return np.where((self._log_entry > -4) | np.isinf(whole), by_removal, direct)
+
+    def quantile(self, probability: float) -> Floats:
+        mixture, target = self.mixture, self._log_entry + np.log1p(-probability)
+        own = simulate.inverse_survival(mixture.distribution, mixture.linear, target)
+        if mixture.is_single:
+            return own
+        # The mixture's quantile lies among those of its components.
+        with np.errstate(divide="ignore"):
+            logs = np.clip(np.log(own), -700, 700)
+        low, high = (
+            logs.min(axis=mixture.axes, keepdims=True),
+            logs.max(axis=mixture.axes, keepdims=True),
+        )
+        never = (high == 700) & ~(self._log_survival(np.exp(high)) <= target)
+        finite = np.where(logs < 700, logs, low)
+        guess = np.clip(mixture.average(finite), low, high)
+        for _ in range(_MOST_STEPS):
+            guess, before = self._newton_step(guess, low, high, target), guess
+            if not np.any(~never & (np.abs(guess - before) > 1e-6)):
+                break
+        return np.where(never, np.inf, np.exp(guess))
+
+    def _newton_step(self, log_time: Floats, low: Floats, high: Floats, target: Floats) -> Floats:
+        """On log cumulative hazard by log time, which is nearly straight. Narrows the bracket."""
+        time = np.exp(log_time)
+        log_survival = self._log_survival(time)
+        log_density = self.mixture.log_average(score(self.mixture, time, time))
+        np.copyto(low, log_time, where=log_survival > target)
+        np.copyto(high, log_time, where=log_survival <= target)
+        with np.errstate(all="ignore"):
+            slope = np.exp(log_density - log_survival + log_time) / -log_survival
+            proposal = log_time - np.log(log_survival / target) / slope
+        return np.where((proposal >= low) & (proposal <= high), proposal, (low + high) / 2)
+
+    @cached_property
+    def _log_entry(self) -> Floats:
+        return self._log_survival(self.given)
+
+    def _log_survival(self, time: Floats | float) -> Floats:
+        return self.mixture.log_average(score(self.mixture, time, np.inf))
+
+    def _partial_mean(self, start: float, stop: float, log_scale: Floats | float) -> Floats:
+        """The integral of t f(t) from start to stop, over exp(log_scale).
+
+        It is taken over a root of the survival probability, where no family has a sharp peak.
+        """
+        mixture, distribution = self.mixture, self.mixture.distribution
+        linear, log_share = mixture.linear, np.zeros(1)
+        if distribution.cure:
+            *linear, logit = linear
+            log_share = -np.logaddexp(0, logit)
+        plain = Distribution(distribution.family, distribution.link)
+        susceptible = Mixture(plain, linear, mixture.weight, mixture.pooled)
+        first = -score(susceptible, start, np.inf)
+        last = -score(susceptible, stop, np.inf) if stop < np.inf else np.inf
+        with np.errstate(invalid="ignore"):
+            width = -np.expm1(-np.fmin(last - first, _FAR) / _SQUEEZE)
+        total = np.zeros(width.shape)
+        for node, weight in zip(simulate.NODES, simulate.WEIGHTS, strict=True):
+            times = simulate.inverse_survival(
+                plain, linear, _SQUEEZE * np.log1p(-node * width) - first
+            )
+            total += np.fmin(times, stop) * (1 - node * width) ** (_SQUEEZE - 1) * weight
+        return mixture.average(_SQUEEZE * total * width * np.exp(log_share - first - log_scale))
+
+
+def score(
+    mixture: Mixture, lower: Floats | float, upper: Floats | float, **window: Floats
+) -> Floats:
+    """Each component's log probability of (lower, upper], or log density if they are equal."""
+    distribution, shape = mixture.distribution, mixture.shape
+    if np.ndim(lower) or np.ndim(upper) or window:
+        return simulate.score_cells(
+            distribution, mixture.linear, lower=lower, upper=upper, **window
+        )
+    own = mixture.linear[1 : 1 + len(distribution.family.parameters)]
+    varying = any(values.shape[1:] != (1, 1) for values in own)
+    linear = [np.broadcast_to(values, shape).reshape(shape[0], -1) for values in mixture.linear]
+    records = Records.of(np.full(shape[1] * shape[2], lower), upper)
+    return Likelihood(distribution, records, varying).score(linear).reshape(shape)

@@ -1,0 +1,165 @@
+"""The kinds of prediction, as draws."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.arrays import Floats
+from formulasurv.description import Description
+from formulasurv.errors import unknown
+from formulasurv.families.family import Support
+from formulasurv.families.records import Records
+from formulasurv.formula.response import read_trials, read_window
+from formulasurv.formula.syntax import columns_of
+from formulasurv.predict import simulate
+from formulasurv.predict.curves import Curves, score
+from formulasurv.predict.linear import Linear
+from formulasurv.predict.mixture import Mixture, mixtures
+
+_CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A checked request for one kind of prediction."""
+
+    description: Description
+    kind: str
+    at: Floats | None
+    given: float
+
+    @classmethod
+    def of(
+        cls, description: Description, kind: str, at: Any = None, given: float | None = None
+    ) -> "Quantity":
+        if kind not in (kinds := _kinds(description)):
+            raise ValueError(
+                unknown(f"kind of {description.distribution.family.name} prediction", kind, kinds)
+            )
+        if (at is None) == (kind in (*_CURVES, "count")):
+            wanted = "probabilities" if kind == "quantile" else "times"
+            raise ValueError(
+                f"{kind!r} " + (f"needs {wanted} in at=." if at is None else "takes no at=.")
+            )
+        if at is not None:
+            at = np.atleast_1d(np.asarray(at, dtype=float))
+            valid = (at > 0) & (at < 1) if kind == "quantile" else (at >= 0) & (at < np.inf)
+            if at.ndim > 1 or not at.size or not valid.all():
+                wanted = (
+                    "probabilities between 0 and 1" if kind == "quantile" else "finite times from 0"
+                )
+                raise ValueError(f"at= must be a list of {wanted}.")
+        if given is not None:
+            if not _has_curves(description) or kind not in (*_CURVES, "mean", "response"):
+                raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
+            if np.ndim(given) or not 0 <= given < np.inf:
+                raise ValueError(f"given= must be one finite time from 0, not {given!r}.")
+        return cls(description, kind, at, float(given or 0.0))
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind == "response" and self.description.distribution.family.support.discrete
+
+    @property
+    def _reads_response_terms(self) -> bool:
+        is_time = self.description.distribution.family.support is Support.TIME
+        return self.kind == "count" or (self.kind in ("mean", "response") and not is_time)
+
+    @property
+    def columns(self) -> list[str]:
+        """What new rows must hold besides the predictors."""
+        left = self.description.left
+        nodes = [
+            left.trials,
+            left.failures,
+            left.failures and left.value,
+            left.window_lower,
+            left.window_upper,
+        ]
+        return columns_of(*nodes) if self._reads_response_terms else []
+
+    def draws(
+        self, linear: Linear, rng: np.random.Generator, row_weight: Floats | None = None
+    ) -> Floats:
+        """As (draws, rows, at). With `row_weight`, the rows are averaged into one."""
+        rows = self.records(linear.frame)
+        if self.kind == "response":
+            if row_weight is not None:
+                raise ValueError("A single response cannot be standardised; ask for the 'mean'.")
+            return simulate.simulate(
+                self.description.distribution, linear.sampled_values(rng), rows, rng
+            )[..., None]
+        if self.kind == "linear":
+            values = linear.values()[0][..., None]
+            return (
+                values if row_weight is None else np.average(values, 1, row_weight, keepdims=True)
+            )
+        points = [0.0] if self.at is None else self.at
+        result = np.empty((linear.count, len(linear) if row_weight is None else 1, len(points)))
+        for which, mixture in mixtures(linear, row_weight):
+            curves = Curves(mixture, self.given)
+            for position, point in enumerate(points):
+                result[which, :, position] = self._evaluate(mixture, curves, rows, point)[:, 0]
+        return result
+
+    def records(self, frame: pd.DataFrame) -> Records:
+        """Each row's trials and window."""
+        description, nothing = self.description, np.zeros(len(frame))
+        if not self._reads_response_terms:
+            return Records.of(nothing, nothing, window_lower=self.given or -np.inf)
+        arguments = description.left, description.distribution.family, description.evaluator, frame
+        low, high = read_window(*arguments)
+        return Records.of(
+            nothing, nothing, window_lower=low, window_upper=high, trials=read_trials(*arguments)
+        )
+
+    @np.errstate(all="ignore")  # wide priors take curves to 0 and to infinity
+    def _evaluate(self, mixture: Mixture, curves: Curves, rows: Records, point: float) -> Floats:
+        distribution = mixture.distribution
+        if self.kind in _CURVES:
+            return getattr(curves, self.kind)(point)
+        if self.kind == "mean" and self.given:
+            return curves.mean()
+        if self.kind == "mean":
+            return mixture.average(simulate.mean(distribution, mixture.linear, rows))
+        if self.kind == "count":
+            return mixture.average(rows.trials * _share_by(point, mixture, rows))
+        natural, family = distribution.natural(mixture.linear), distribution.family
+        own = natural[: 1 + len(family.parameters)]
+        if self.kind == "probability":
+            return mixture.average(family.mean(*own))
+        if self.kind in family.derived:
+            return mixture.average(family.derived[self.kind](*own))
+        return mixture.average(
+            natural[1 + [p.name for p in distribution.parameters].index(self.kind)]
+        )
+
+
+def _share_by(time: float, mixture: Mixture, rows: Records) -> Floats:
+    """The share of a series that has had the event by `time`."""
+    if not rows.truncated.any():
+        return np.exp(score(mixture, -np.inf, time)) if time > 0 else np.zeros(mixture.shape)
+    low, high = rows.window_lower, rows.window_upper
+    started = time > np.maximum(low, 0)
+    end = np.where(started, np.minimum(time, high), high)
+    return np.exp(score(mixture, low, end, window_lower=low, window_upper=high)) * started
+
+
+def _has_curves(description: Description) -> bool:
+    family = description.distribution.family
+    return family.support is Support.TIME and family.kernel is not None
+
+
+def _kinds(description: Description) -> list[str]:
+    distribution = description.distribution
+    kinds = ["mean", "response", "linear"]
+    kinds += _CURVES * _has_curves(description)
+    kinds += ["count"] * (description.response.totals is not None)
+    kinds += ["probability"] * (distribution.family.support in (Support.SUCCESSES, Support.BINARY))
+    return [
+        *kinds,
+        *(parameter.name for parameter in distribution.parameters),
+        *distribution.family.derived,
+    ]

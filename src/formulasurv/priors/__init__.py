@@ -1,0 +1,1 @@
+"""Prior distributions, their notation, and the defaults."""

@@ -1,0 +1,122 @@
+"""Predictive checks: the estimators, and whether the bands are as wide as their real noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import censored_study, fixed
+from lifelines import KaplanMeierFitter
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import formulasurv as fs
+from formulasurv.evaluate.estimators import observed_cdf
+from formulasurv.families.records import Records
+
+TRUTH = {"Intercept": np.log(10 * special.gamma(1 + 1 / 1.5)), "shape": 1.5}
+
+
+def held(table):
+    return table["observed"].between(table["lower"] - 1e-9, table["upper"] + 1e-9).mean()
+
+
+def test_the_observed_curve_is_kaplan_meier_with_entry_and_weights(kidney):
+    data = kidney.assign(entry=kidney.time * (kidney.id % 3) // 4, w=1 + kidney.id % 2)
+    table = fs.prior_predictive("Surv(entry, time, status) | weights(w) ~ 1", data).ppc_ecdf_data(
+        draws=5
+    )
+    theirs = KaplanMeierFitter().fit(data.time, data.status, entry=data.entry, weights=data.w)
+    assert list(table) == ["value", "observed", "lower", "median", "upper"]
+    assert list(table["value"]) == sorted(set(data.time))
+    assert_allclose(table["observed"], theirs.cumulative_density_at_times(table["value"]))
+
+
+def test_turnbulls_estimate_agrees_with_lifelines():
+    rng = np.random.default_rng(0)
+    times, width = rng.weibull(1.5, 150) * 10, rng.choice([2, 3, 5], 150)
+    lower = np.floor(times / width) * width
+    edges, cdf = observed_cdf(Records.of(lower, lower + width))
+    # lifelines' intervals include their lower ends.
+    theirs = KaplanMeierFitter().fit_interval_censoring(lower + 1e-6, lower + width, tol=1e-8)
+    expected = 1 - theirs.survival_function_.reindex([6.0, 10.0, 15.0]).min(axis=1)
+    assert_allclose(cdf[np.isin(edges, [6, 10, 15])], expected, atol=0.01)
+
+
+def test_uncensored_and_discrete_tables_hold_the_plain_ecdf(beetles, beetle_fit, discs, disc_fit):
+    for fit, values in [(beetle_fit, beetles.t), (disc_fit, discs["count"])]:
+        table = fit.ppc_ecdf_data(seed=1)
+        assert table["value"].is_monotonic_increasing
+        assert set(values) <= set(table["value"])
+        assert_allclose(table["observed"], stats.ecdf(values).cdf.evaluate(table["value"]))
+    assert (table["value"] % 1 == 0).all()
+    assert list(beetle_fit.ppc_ecdf_data(by="defence")["defence"].unique()) == ["arm", "disarm"]
+
+
+def test_the_band_holds_data_from_the_model_and_not_from_another():
+    shares = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        data = censored_study(rng, 10 * rng.weibull(1.5, 200))
+        shares.append(held(fs.fit("Surv(t, event) ~ 1", data, seed=seed).ppc_ecdf_data(seed=seed)))
+    assert np.mean(shares) >= 0.95
+    data = censored_study(rng, rng.lognormal(2, 0.5, 300))
+    assert (
+        held(fs.fit("Surv(t, event) ~ 1", data, "exponential", seed=1).ppc_ecdf_data(seed=1)) < 0.5
+    )
+
+
+def right_censored(rng, times):
+    ends = rng.uniform(0, 20, len(times))
+    return "Surv(t, e)", {"t": np.minimum(times, ends), "e": times <= ends}
+
+
+def late_entry(rng, times):
+    entry = rng.uniform(0, 8, len(times)) * (rng.random(len(times)) < 0.7)
+    ends, kept = entry + rng.uniform(0, 15, len(times)), times > entry
+    return "Surv(s, t, e)", pd.DataFrame(
+        {"s": entry, "t": np.minimum(times, ends), "e": times <= ends}
+    )[kept]
+
+
+def irregular_visits(rng, times):
+    width = rng.choice([2, 3, 5], len(times))
+    lower = np.floor(times / width) * width
+    return "Surv(a, b, type='interval2')", {"a": lower, "b": lower + width}
+
+
+def weighted_visits(rng, times):
+    counts = np.histogram(times, [0, 3, 6, 9, 12, np.inf])[0]
+    return "Surv(a, b, type='interval2') | weights(w)", {
+        "a": [0, 3, 6, 9, 12],
+        "b": [3, 6, 9, 12, np.inf],
+        "w": counts,
+    }
+
+
+def current_status(rng, times):
+    visit = rng.choice([3, 6, 9, 12], len(times))
+    return "t | cens(c)", {"t": visit, "c": np.where(times <= visit, "left", "right")}
+
+
+def running_totals(rng, times):
+    days = {"a": [3, 6, 9, 12], "b": [2, 6, 10]}
+    rows = [(s, d, (times[i::2] <= d).sum()) for i, s in enumerate(days) for d in days[s]]
+    return "y | trials(100) + cumulative(day, s)", pd.DataFrame(rows, columns=["s", "day", "y"])
+
+
+@pytest.mark.parametrize(
+    "observe",
+    [right_censored, late_entry, irregular_visits, weighted_visits, current_status, running_totals],
+)
+def test_the_band_is_as_wide_as_the_estimators_real_noise(observe):
+    def table(seed, draws):
+        rng = np.random.default_rng(seed)
+        left, data = observe(rng, 10 * rng.weibull(1.5, 200))
+        whole = fixed(f"{left} ~ 1", data, "weibull", TRUTH, draws=draws).ppc_ecdf_data(
+            prob=0.683, seed=seed
+        )
+        return whole[whole["value"] <= 6].iloc[-1]
+
+    real = np.std([table(seed, 1)["observed"] for seed in range(150)])
+    bands = pd.DataFrame([table(seed, 400) for seed in range(4)]).mean()
+    assert (bands["upper"] - bands["lower"]) / 2 == pytest.approx(real, rel=0.25)
+    assert bands["median"] == pytest.approx(stats.weibull_min(1.5, scale=10).cdf(6), abs=0.02)
