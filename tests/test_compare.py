@@ -5,7 +5,7 @@ from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
 
 import formulasurv as fs
-from formulasurv.evaluate import psis
+from formulasurv import psis
 
 
 def test_psis_agrees_with_arviz():
@@ -26,7 +26,7 @@ def test_a_constant_score_is_no_trouble():
 
 
 def test_loo_agrees_with_arviz(disc_fit):
-    ours, theirs = disc_fit.loo(), az.loo(disc_fit.to_arviz(), pointwise=True)
+    ours, theirs = disc_fit.loo(refit=False), az.loo(disc_fit.to_arviz(), pointwise=True)
     assert isinstance(ours, az.ELPDData)
     assert_allclose([ours.elpd, ours.se, ours.p], [theirs.elpd, theirs.se, theirs.p], atol=0.02)
     assert_allclose(ours.elpd_i, theirs.elpd_i, atol=0.01)

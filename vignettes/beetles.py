@@ -72,4 +72,4 @@ gamma.plot_groups().figure.savefig("figures/beetles_groups.png")
 # ## How much pooling?
 
 pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, family="gamma", seed=1)
-print(pooling.table)
+print(pooling)

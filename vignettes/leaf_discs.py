@@ -6,6 +6,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 import formulasurv as fs
 
 Path("figures").mkdir(exist_ok=True)
@@ -49,6 +51,16 @@ print(correlated.predict("mean", {"time": 12, "beaker": "b2"}))
 print(correlated.predict("response", {"time": 12, "beaker": "b2"}, seed=1))
 print(correlated.predict("response", {"time": 12}, groups="new", seed=1))
 
+# ## A quicker approximation
+#
+# A variational fit is checked and corrected by importance sampling. It pays on large data; here it
+# just agrees with NUTS.
+
+approximate = model.fit(method="variational", seed=1)
+medians = {"nuts": correlated.summary()["median"], "variational": approximate.summary()["median"]}
+print(pd.DataFrame(medians).round(3))
+print(approximate.diagnose())
+
 # ## Which model predicts best?
 #
 # Two bars leave out the correlation, which three beakers cannot estimate anyway.
@@ -59,7 +71,7 @@ print(fs.compare({"pooled": pooled, "independent": independent, "correlated": co
 # `compare_pooling` builds the complete-, no- and partial-pooling versions of one formula.
 
 pooling = fs.compare_pooling("count | trials(10) ~ time + (time|beaker)", discs, seed=1)
-print(pooling.table)
+print(pooling)
 pooling.plot().savefig("figures/discs_pooling.png")
 
 # All of these models take each minute's count as ten fresh discs, although it is the same ten all

@@ -1,3 +1,4 @@
+from .calibration import Calibration as Calibration
 from .comparison import PoolingComparison as PoolingComparison
 from .comparison import compare as compare
 from .comparison import compare_pooling as compare_pooling

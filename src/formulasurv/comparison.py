@@ -1,15 +1,16 @@
 """Comparing fits, and comparing the levels of pooling in one formula."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from formulasurv import plots
-from formulasurv.errors import warn
+from formulasurv.engines import choice
 from formulasurv.evaluate import loo, parameters, pooling, ranking
+from formulasurv.evaluate.units import units_of
 from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
 from formulasurv.model import Model
@@ -19,10 +20,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
+def compare(
+    fits: Mapping[str, Fit],
+    *,
+    by: str | None = None,
+    refit: bool | int | str = "auto",
+    executor: Executor | None = None,
+) -> pd.DataFrame:
     """Rank fits of the same data by leave-one-out cross-validation, best first.
 
     The columns are `elpd, se`; `elpd_diff, se_diff` against the best; and the stacking `weight`.
+    Printing the table says whether the lead is more than noise. The options are `Fit.loo`'s.
     """
     if (
         not isinstance(fits, Mapping)
@@ -30,43 +38,55 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
         or not all(isinstance(f, Fit) for f in fits.values())
     ):
         raise ValueError("Give a dict of named fits, such as {'gamma': first, 'weibull': second}.")
-    descriptions = {name: fit._posterior.description for name, fit in fits.items()}
-    orders = ranking.align(descriptions)
-    scores = {name: loo.leave_one_out(fit._posterior) for name, fit in fits.items()}
-    aligned = {}
-    for name, description in descriptions.items():
-        counted = description.response.records.weight > 0
-        order = (np.cumsum(counted) - 1)[orders[name][counted[orders[name]]]]
-        aligned[name], repeats = scores[name].elpd[order], scores[name].repeats[order]
-    table = ranking.rank(scores, aligned, repeats)
-    for note in table.attrs["notes"]:
-        warn(note)
-    return table
+    posteriors = {name: fit._posterior for name, fit in fits.items()}
+    records = ranking.align({name: posterior.description for name, posterior in posteriors.items()})
+    units = {name: units_of(posterior, by) for name, posterior in posteriors.items()}
+    orders = ranking.align_units(units, records)
+    scores = {
+        name: loo.leave_one_out(posteriors[name], units[name], refit, choice.run, executor)
+        for name in fits
+    }
+    return ranking.rank(scores, orders)
 
 
 class PoolingComparison:
     """The complete-, no- and partial-pooling fits of one formula, in `.fits`, and their scores."""
 
-    def __init__(self, fits: dict[str, Fit], group: str) -> None:
-        self.fits, self.group = fits, group
+    def __init__(self, fits: dict[str, Fit], group: str, executor: Executor | None = None) -> None:
+        self.fits, self.group, self._executor = fits, group, executor
 
     def __repr__(self) -> str:
-        return f"Pooling of {self.group}, leaving out one row at a time:\n{self.table!r}"
+        return "\n\n".join(
+            f"{title[0].upper()}{title[1:]}:\n{table!r}" for title, table in self._tables.items()
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`compare` on the three fits."""
-        return compare(self.fits)
+        """`compare` on the three fits: which best predicts another row of a known level?"""
+        return compare(self.fits, executor=self._executor)
+
+    @cached_property
+    def group_table(self) -> pd.DataFrame:
+        """Which best predicts a new level? A model with no pooling cannot, and is left out."""
+        pooled = {name: fit for name, fit in self.fits.items() if name != "none"}
+        return compare(pooled, by=self.group, executor=self._executor)
+
+    @property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "leaving out a row": self.table,
+            f"leaving out a whole {self.group}": self.group_table,
+        }
 
     def plot(self, *, prob: float = PROB) -> "Figure":
-        """The scores, and how partial pooling shrinks each level's effect."""
+        """Both tables' scores, and how partial pooling shrinks each level's effect."""
         effects = {
             name: parameters.level_effects(
                 self.fits[name]._posterior, self.group, prob, relative=True
             )
             for name in ("none", "partial")
         }
-        return plots.draw_pooling({"leaving out a row": self.table}, effects, prob)
+        return plots.draw_pooling(self._tables, effects, prob)
 
 
 def compare_pooling(
@@ -77,12 +97,14 @@ def compare_pooling(
     group: str | None = None,
     link: str | None = None,
     priors: Mapping[str, Any] | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> PoolingComparison:
     """Fit a formula with complete, no and partial pooling of the factor `group`.
 
     Complete pooling drops the factor's terms. No pooling keeps them with a fixed, wide scale.
-    Priors that a version has no use for are left out of it. `options` are those of `Model.fit`.
+    Priors that a version has no use for are left out of it. `executor` runs any refits, and
+    `options` are those of `Model.fit`.
     """
     partial = Model(formula, data, family, link=link, priors=priors)
     description = partial._description
@@ -91,4 +113,6 @@ def compare_pooling(
         name: Model(formulas, description.data, family, link=link, priors=own)
         for name, (formulas, own) in pooling.versions(description, factor).items()
     } | {"partial": partial}
-    return PoolingComparison({name: model.fit(**options) for name, model in models.items()}, factor)
+    return PoolingComparison(
+        {name: model.fit(**options) for name, model in models.items()}, factor, executor
+    )

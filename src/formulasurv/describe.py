@@ -113,6 +113,10 @@ def _choose_family(
             return FAMILIES["weibull"]
         suggestions = _suggest_families(evaluator.evaluate(left.value, frame))
         raise ValueError(f"Choose a family for {str(left.value)!r}. Its values suit {suggestions}.")
+    return family_named(name)
+
+
+def family_named(name: str) -> Family:
     known = FAMILIES | BAMBI_FAMILIES
     key = str(name).strip().lower()
     if key in UNSUPPORTED:

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from formulasurv import plots
 from formulasurv.errors import unknown
 from formulasurv.evaluate import observed, parameters, replicates
+from formulasurv.evaluate.pit import loo_pit
+from formulasurv.evaluate.uniformity import ecdf_differences
 from formulasurv.posterior import Posterior
 from formulasurv.predict.bands import bands
 from formulasurv.predict.curve_tables import curve_table
-from formulasurv.predict.intervals import PROB
+from formulasurv.predict.intervals import PROB, check_prob
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +53,18 @@ class FitPlots:
         return plots.draw_ecdfs(
             parts, observed.value_label(description), by, source, diff, overlay, prob, ax
         )
+
+    def plot_pit(
+        self, *, prob: float = PROB, seed: int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """LOO-PIT: whether each observation's place in its own left-out prediction is uniform.
+
+        A curve that rises out of the band and then falls below it means predictions that are too
+        narrow; the reverse, too wide. Counts and censored rows get a random place in their range.
+        """
+        check_prob(prob)
+        tables = ecdf_differences({"": loo_pit(self._posterior, seed)}, prob)
+        return plots.draw_uniformity(tables, "LOO-PIT", prob, ax)
 
     def plot_bands(
         self,

@@ -1,6 +1,7 @@
 """`Fit`: draws, and all that can be read from them."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from formulasurv import report
-from formulasurv.errors import warn
+from formulasurv.engines import choice
 from formulasurv.evaluate import export, loo, replicates
 from formulasurv.evaluate.diagnosis import Diagnosis, diagnose
+from formulasurv.evaluate.sensitivity import sensitivity
 from formulasurv.evaluate.summary import summarise
+from formulasurv.evaluate.units import units_of
 from formulasurv.fit_plots import FitPlots
 from formulasurv.formula.frames import Data
 from formulasurv.posterior import Posterior
@@ -141,12 +144,51 @@ class Fit(FitPlots):
         """Each row's log-likelihood as `(chain, draw, row)`, with its constants and its weight."""
         return export.log_likelihood(self._posterior)
 
-    def loo(self) -> Any:
-        """Leave-one-out cross-validation by PSIS, as ArviZ's `ELPDData`."""
-        scores = loo.leave_one_out(self._posterior)
-        if scores.caveat:
-            warn(scores.caveat)
-        return scores.to_arviz()
+    def loo(
+        self,
+        *,
+        by: str | None = None,
+        refit: bool | int | str = "auto",
+        executor: Executor | None = None,
+    ) -> Any:
+        """Leave-one-out cross-validation by PSIS, as ArviZ's `ELPDData`.
+
+        Parameters
+        ----------
+        by
+            A column or grouping factor whose levels are left out whole, to score a new group. The
+            model need not use it.
+        refit
+            The most exact refits to make where Pareto k is high, or `False`. `"auto"` makes at most
+            20, and only as many as should take a minute in all. A refitted score has a k of 0.
+        executor
+            Any `concurrent.futures.Executor` to run the refits on. It changes no result.
+        """
+        units = units_of(self._posterior, by)
+        return loo.leave_one_out(self._posterior, units, refit, choice.run, executor).to_arviz()
+
+    def kfold(
+        self,
+        k: int = 10,
+        *,
+        by: str | None = None,
+        executor: Executor | None = None,
+        seed: int | None = None,
+    ) -> Any:
+        """K-fold cross-validation by refitting, as ArviZ's `ELPDData`.
+
+        The folds hold rows, or with `by` whole groups. Fits of the same rows get the same folds
+        from the same `seed`, which is by default the fit's own.
+        """
+        units = units_of(self._posterior, by)
+        return loo.k_fold(self._posterior, units, k, seed, choice.run, executor).to_arviz()
+
+    def sensitivity(self) -> pd.DataFrame:
+        """How much each parameter depends on the `prior` and the `likelihood`, by power-scaling.
+
+        A value of 0.05 or more is sensitive, and `diagnosis` says what that suggests.
+        """
+        return sensitivity(self._posterior)
 
     def ppc_ecdf_data(
         self,

@@ -1,15 +1,18 @@
 """`Model`, and the one-line forms that build and run one."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from formulasurv import plots, report
+from formulasurv.calibration import Calibration
 from formulasurv.describe import describe
 from formulasurv.engines import bambi, choice
 from formulasurv.errors import warn
+from formulasurv.evaluate.calibration import calibration_ranks
 from formulasurv.evaluate.observed import observed_data
 from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
@@ -55,6 +58,9 @@ class Model:
     def __repr__(self) -> str:
         return report.model_text(self._description)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_description": self._description}  # Bambi's model holds functions
+
     @cached_property
     def bambi(self) -> Any:
         """The same model, as a built `bambi.Model`."""
@@ -84,7 +90,8 @@ class Model:
         engine
             `"compiled"`, `"bambi"`, or `"auto"` for the compiled one wherever it covers the model.
         method
-            `"nuts"`.
+            `"nuts"`, or `"variational"` for a quicker approximation that is checked and corrected
+            by importance sampling.
         warmup
             Draws spent on tuning: by default 300 on the compiled engine and 1,000 on Bambi's.
         target_accept
@@ -108,6 +115,27 @@ class Model:
         settings = Settings(draws, 1, fresh_seed(seed), engine="prior", method="prior")
         values = draw_from_prior(self._description, draws, np.random.default_rng(settings.seed))
         return Fit(self, Posterior(self._description, values, settings))
+
+    def calibrate(
+        self,
+        replicates: int = 200,
+        *,
+        draws: int = 400,
+        chains: int = 2,
+        seed: int | None = None,
+        executor: Executor | None = None,
+        **options: Any,
+    ) -> Calibration:
+        """Simulation-based calibration: do fits recover parameters that were drawn from the prior?
+
+        Each replicate simulates responses for the data's rows, observes them as the data were
+        observed, and fits them with the same priors. `executor` is any
+        `concurrent.futures.Executor`, and changes no result. `options` are those of `fit`.
+        """
+        settings = Settings(draws, chains, fresh_seed(seed), **options)
+        return Calibration(
+            *calibration_ranks(self._description, replicates, settings, choice.run, executor)
+        )
 
     def plot_data(self, *, by: str | None = None, hue: str | None = None) -> "Figure":
         """The data alone: a strip plot beside the empirical distribution function.

@@ -1,7 +1,8 @@
 """Draws with their description, and their form as an ArviZ tree."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -33,6 +34,14 @@ class Settings:
                 raise ValueError(f"{name} must be a whole number above zero, not {value!r}.")
         if self.target_accept is not None and not 0 < self.target_accept < 1:
             raise ValueError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
+
+    @property
+    def threads(self) -> int:
+        return self.cores or os.cpu_count() or 1
+
+    def for_task(self, number: int) -> "Settings":
+        """For one of many quiet fits, each with a seed that depends on its number alone."""
+        return replace(self, seed=fresh_seed([self.seed, number]), progress=False)
 
 
 def fresh_seed(seed: Any) -> int:

@@ -13,6 +13,7 @@ from formulasurv.families.family import Support
 from formulasurv.formula.coding import Name
 from formulasurv.posterior import Posterior
 
+_METHODS = {"nuts": "NUTS", "variational": "variational inference"}
 _FORMATS = {"ess_bulk": "{:.0f}".format, "ess_tail": "{:.0f}".format, "r_hat": "{:.3f}".format}
 
 
@@ -52,7 +53,7 @@ def _aligned(facts: list[tuple[str, str]]) -> str:
 def _fit_facts(posterior: Posterior) -> list[tuple[str, str]]:
     settings = posterior.settings
     draws = f"{counted(settings.chains, 'chain')} of {settings.draws:,}"
-    draws += f", by NUTS on the {settings.engine} engine"
+    draws += f", by {_METHODS.get(settings.method)} on the {settings.engine} engine"
     if posterior.is_prior:
         draws = f"{posterior.count:,} from the prior"
     return [*_facts(posterior.description), ("Draws", draws)]

@@ -9,7 +9,7 @@ from formulasurv.posterior import Posterior, Settings
 from formulasurv.priors.distributions import BambiPrior
 
 ENGINES = ("auto", "compiled", "bambi")
-METHODS = ("nuts",)
+METHODS = ("nuts", "variational")
 
 
 def run(description: Description, settings: Settings) -> Posterior:
@@ -18,9 +18,7 @@ def run(description: Description, settings: Settings) -> Posterior:
     settings = replace(settings, engine=_choose(description, settings.engine))
     engine = import_module(f"formulasurv.engines.{settings.engine}")
     draws, trace = engine.sample(description, settings)
-    return Posterior(
-        description, draws, settings, trace.statistics, {"target_accept": trace.target_accept}
-    )
+    return Posterior(description, draws, settings, trace.statistics, trace.details)
 
 
 def _choose(description: Description, wanted: str) -> str:

@@ -1,6 +1,6 @@
 """Runs nutpie for either engine: settings, progress, interruption, and reruns after divergences."""
 
-import os
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,7 @@ class Trace:
 
     variables: dict[str, Floats]
     statistics: dict[str, Any]
-    target_accept: float
+    details: dict[str, float]
 
 
 def sample(
@@ -66,6 +66,7 @@ def _divergences(trace: Trace) -> int:
 
 
 def _run(model: Any, settings: Settings, warmup: int, target: float, **options: float) -> Trace:
+    start = time.perf_counter()
     total = settings.chains * (warmup + settings.draws)
     with progress_bar("Sampling", total, settings.progress) as bar:
         # Left to block, nutpie would catch Ctrl-C and return what it had as if that were all.
@@ -74,7 +75,7 @@ def _run(model: Any, settings: Settings, warmup: int, target: float, **options: 
             draws=int(settings.draws),
             tune=int(warmup),
             chains=int(settings.chains),
-            cores=int(settings.cores or min(settings.chains, os.cpu_count() or 1)),
+            cores=int(min(settings.chains, settings.threads)),
             seed=settings.seed,
             target_accept=target,
             blocking=False,
@@ -94,7 +95,7 @@ def _run(model: Any, settings: Settings, warmup: int, target: float, **options: 
     return Trace(
         {name: _read(draws, name, warmup) for name in draws[0].column_names},
         {ours: _read(statistics, name, warmup)[:, 0] for name, ours in _STATISTICS.items()},
-        target,
+        {"target_accept": target, "seconds": time.perf_counter() - start},
     )
 
 

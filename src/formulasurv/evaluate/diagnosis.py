@@ -7,6 +7,7 @@ import numpy as np
 from formulasurv.errors import counted, listing
 from formulasurv.evaluate.summary import convergence
 from formulasurv.posterior import Posterior
+from formulasurv.psis import good_k
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -28,6 +29,9 @@ class Diagnosis:
     min_ess: float = np.nan
     min_bfmi: float = np.nan
     depth_share: float = 0.0
+    pareto_k: float = np.nan
+    """Of a variational fit's importance weights. It is `ok` if this is at most 0.7 and the
+    weights leave 400 effective draws."""
 
     def __repr__(self) -> str:
         return "\n".join(self.messages)
@@ -36,6 +40,8 @@ class Diagnosis:
 def diagnose(posterior: Posterior) -> Diagnosis:
     if posterior.is_prior:
         return Diagnosis(True, ("These are independent draws from the prior; nothing was fitted.",))
+    if posterior.settings.method == "variational":
+        return _diagnose_approximation(posterior)
     table = convergence(posterior, posterior.columns())
     ess = table[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False)
     divergences = int(posterior.diverging.sum())
@@ -83,6 +89,20 @@ def diagnose(posterior: Posterior) -> Diagnosis:
     return Diagnosis(
         not problems, messages, divergences, table["r_hat"].max(), ess.min(), bfmi, depth_share
     )
+
+
+def _diagnose_approximation(posterior: Posterior) -> Diagnosis:
+    k, ess = posterior.details["pareto_k"], posterior.details["ess"]
+    ok = bool(k <= good_k(posterior.count) and ess >= MIN_ESS)
+    figures = f"Pareto k is {k:.2f}, with {ess:,.0f} effective draws"
+    messages = [f"The variational approximation is good: {figures}."]
+    if not ok:
+        messages = [
+            f"The variational approximation cannot be trusted: {figures}. Use method='nuts'."
+        ]
+    if not posterior.details["resampled"]:
+        messages.append("Its weights were too uneven to use, so the draws are uncorrected.")
+    return Diagnosis(ok, tuple(messages), min_ess=ess, pareto_k=k)
 
 
 def _cure_for_divergences(posterior: Posterior) -> str:

@@ -1,60 +1,128 @@
-"""Leave-one-out cross-validation."""
+"""Cross-validation: by importance sampling where that is reliable, and otherwise by refitting."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 
 import numpy as np
 from arviz_stats.base import array_stats
 
-from formulasurv.arrays import Floats
-from formulasurv.evaluate import psis
-from formulasurv.evaluate.pointwise import record_scores
+from formulasurv import psis
+from formulasurv.arrays import Floats, Ints
+from formulasurv.description import Description
 from formulasurv.evaluate.scores import Scores
-from formulasurv.posterior import Posterior
-from formulasurv.predict.prediction import row_labels
+from formulasurv.evaluate.units import Units
+from formulasurv.posterior import Posterior, Settings
+from formulasurv.progress import run_tasks
+
+Sampler = Callable[[Description, Settings], Posterior]
+
+_MOST_REFITS = 20
+_REFIT_SECONDS = 60
+_TOLERABLE_DIVERGENCES = 0.01
 
 
-def leave_one_out(posterior: Posterior) -> Scores:
-    if posterior.is_prior:
-        raise ValueError("These draws are from the prior. Cross-validation needs a fit.")
-    description, efficiency = posterior.description, _efficiency(posterior)
-    weight = description.response.records.weight
-    records = np.flatnonzero(weight > 0)
-    # Whole weights count individuals, who are left out one at a time.
-    repeats = weight if (weight % 1 == 0).all() else np.ones(len(weight))
-    parts = [
-        _importance_sample(scores.T * (weight[own] / repeats[own])[:, None], efficiency)
-        for own, scores in record_scores(description, posterior.draws, records)
-    ]
+def leave_one_out(
+    posterior: Posterior,
+    units: Units,
+    refit: bool | int | str,
+    sampler: Sampler,
+    executor: Executor | None,
+) -> Scores:
+    budget, efficiency = _budget(posterior, refit), relative_efficiency(posterior)
+    parts = []
+    for scores in units.scores(posterior.draws, np.arange(len(units.repeats))):
+        log_weights, k = psis.smooth(-scores, efficiency)
+        parts.append([psis.log_sum_exp(log_weights + scores), _log_mean(scores), k])
     elpd, within, pareto_k = np.concatenate(parts, axis=1)
-    labels = row_labels(description.frame).rename("row")
-    return Scores(
-        elpd,
-        within,
-        pareto_k,
-        repeats[records],
-        description.response.rows[records],
-        labels,
-        posterior.count,
-    )
 
-
-def _importance_sample(scores: Floats, efficiency: float) -> Floats:
-    """From (things, draws): each thing's score left out, its score left in, and its Pareto k."""
-    log_weights, pareto_k = psis.smooth(-scores, efficiency)
-    return np.array(
-        [log_sum_exp(log_weights + scores), log_sum_exp(scores) - np.log(scores.shape[1]), pareto_k]
-    )
-
-
-def log_sum_exp(logs: Floats) -> Floats:
-    """Over the last axis. SciPy's takes several times as long."""
-    peak = logs.max(axis=-1, keepdims=True)
-    with np.errstate(all="ignore"):
-        return (
-            np.log(np.exp(logs - np.where(np.isfinite(peak), peak, 0)).sum(axis=-1))
-            + np.where(np.isfinite(peak), peak, 0)[..., 0]
+    worst_first = np.argsort(-pareto_k, kind="stable")
+    if not units.is_exact:
+        pareto_k[:] = np.inf
+    doubtful = worst_first[pareto_k[worst_first] > psis.good_k(posterior.count)][:budget]
+    tasks = [
+        partial(
+            _held_out,
+            units,
+            np.array([unit]),
+            np.ones(1),
+            sampler,
+            posterior.settings.for_task(unit),
         )
+        for unit in doubtful.tolist()
+    ]
+    for unit, result in zip(
+        doubtful, run_tasks("Refitting", tasks, executor, posterior.settings.progress), strict=True
+    ):
+        elpd[unit], pareto_k[unit] = result[:, 0]
+    return Scores(
+        elpd, within, pareto_k, units.repeats, units.owners, units.labels, posterior.count
+    )
 
 
-def _efficiency(posterior: Posterior) -> float:
+def k_fold(
+    posterior: Posterior,
+    units: Units,
+    folds: int,
+    seed: int | None,
+    sampler: Sampler,
+    executor: Executor | None,
+) -> Scores:
+    if not isinstance(folds, Integral) or folds < 2:
+        raise ValueError(f"k must be a whole number of folds, at least 2, not {folds!r}.")
+    settings = posterior.settings if seed is None else replace(posterior.settings, seed=seed)
+    repeats, rng = units.repeats.astype(np.int64), np.random.default_rng(settings.seed)
+    folds = min(int(folds), int(repeats.sum()))
+    # Individuals are dealt to the folds in turn, from the units in a shuffled order.
+    order = rng.permutation(len(repeats))
+    dealt = np.empty_like(repeats)
+    dealt[order] = np.cumsum(repeats[order])
+    counts = [(dealt + fold) // folds - (dealt - repeats + fold) // folds for fold in range(folds)]
+    held = [np.flatnonzero(count) for count in counts]
+    tasks = [
+        partial(_held_out, units, own, counts[fold][own], sampler, settings.for_task(fold))
+        for fold, own in enumerate(held)
+    ]
+    elpd, doubt = np.hstack(run_tasks("Folds", tasks, executor, settings.progress))
+    within = np.concatenate(
+        [_log_mean(s) for s in units.scores(posterior.draws, np.arange(len(repeats)))]
+    )
+    which, times = np.concatenate(held), np.concatenate([count[count > 0] for count in counts])
+    return Scores(
+        elpd, within[which], doubt, times, units.owners[which], units.labels, posterior.count, folds
+    )
+
+
+def _held_out(
+    units: Units, left_out: Ints, counts: Floats, sampler: Sampler, settings: Settings
+) -> Floats:
+    """The units' scores under a fit without them, above a Pareto k for how far to trust each."""
+    refitted = sampler(units.without(left_out, counts), settings)
+    parts = []
+    for scores in units.scores(refitted.draws, left_out):
+        # Effects that were not integrated make the average itself an importance sample.
+        k = np.zeros(len(scores)) if units.is_exact else psis.smooth(scores)[1]
+        if refitted.diverging.mean() > _TOLERABLE_DIVERGENCES:
+            k[:] = np.inf
+        parts.append([_log_mean(scores), np.maximum(k, refitted.details.get("pareto_k", 0.0))])
+    return np.concatenate(parts, axis=1)
+
+
+def _log_mean(scores: Floats) -> Floats:
+    return psis.log_sum_exp(scores) - np.log(scores.shape[1])
+
+
+def _budget(posterior: Posterior, refit: bool | int | str) -> int:
+    if refit is True or refit == "auto":
+        return min(_MOST_REFITS, int(_REFIT_SECONDS / posterior.details["seconds"]))
+    if not isinstance(refit, Integral) or int(refit) < 0:
+        raise ValueError(f"refit must be 'auto', False or the most refits to make, not {refit!r}.")
+    return int(refit)
+
+
+def relative_efficiency(posterior: Posterior) -> float:
     """Effective draws per draw, which sets the length of the tail that is smoothed."""
     values = np.array(
         [posterior.by_chain(v) for v in posterior.columns().values() if np.ptp(v) > 0]

@@ -22,6 +22,12 @@ def record_scores(
         )
 
 
+def total_log_likelihood(description: Description, draws: Draws) -> Floats:
+    weight = description.response.records.weight
+    parts = record_scores(description, draws, np.flatnonzero(weight > 0))
+    return np.sum([scores @ weight[own] for own, scores in parts], axis=0)
+
+
 def row_log_likelihood(description: Description, draws: Draws) -> Floats:
     """(draws, rows), with weights and constants."""
     rows, weight = description.response.rows, description.response.records.weight

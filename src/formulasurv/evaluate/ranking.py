@@ -9,7 +9,10 @@ from scipy import optimize
 
 from formulasurv.arrays import Floats, Ints
 from formulasurv.description import Description
+from formulasurv.errors import warn
+from formulasurv.evaluate.integration import nests
 from formulasurv.evaluate.scores import Scores, standard_error
+from formulasurv.evaluate.units import Units
 from formulasurv.families.family import Support
 from formulasurv.formula.frames import select
 
@@ -114,10 +117,24 @@ def _response_table(description: Description) -> Floats:
     )
 
 
-def rank(scores: Mapping[str, Scores], aligned: Mapping[str, Floats], repeats: Floats) -> Ranking:
-    """`aligned` holds each model's scores in one common order, which `repeats` follows."""
+def align_units(units: Mapping[str, Units], records: Mapping[str, Ints]) -> dict[str, Ints]:
+    """For each model, the order that puts its units in step with the first model's."""
+    paired = []
+    for name, own in units.items():
+        counted = own.description.response.records.weight[records[name]] > 0
+        paired.append(own.of_records(records[name][counted]))
+    if not all(nests(paired[0], other) and nests(other, paired[0]) for other in paired):
+        raise ValueError(
+            "The fits cannot be compared by group: their data group the rows differently."
+        )
+    first = np.unique(paired[0], return_index=True)[1]
+    return {name: other[first] for name, other in zip(units, paired, strict=True)}
+
+
+def rank(scores: Mapping[str, Scores], orders: Mapping[str, Ints]) -> Ranking:
     names = sorted(scores, key=lambda name: -scores[name].total)
-    values = np.array([aligned[name] for name in names])
+    values = np.array([scores[name].elpd[orders[name]] for name in names])
+    repeats = scores[names[0]].repeats[orders[names[0]]]
     table = Ranking(
         {
             "elpd": [scores[name].total for name in names],
@@ -131,6 +148,8 @@ def rank(scores: Mapping[str, Scores], aligned: Mapping[str, Floats], repeats: F
     table.attrs["notes"] = [
         f"{name!r}: {scores[name].caveat}" for name in names if scores[name].caveat
     ]
+    for note in table.attrs["notes"]:
+        warn(note)
     return table
 
 

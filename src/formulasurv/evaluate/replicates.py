@@ -10,6 +10,7 @@ from formulasurv.arrays import Floats, Ints, chunks
 from formulasurv.description import Description
 from formulasurv.evaluate.estimators import Cells, needs_cells, product_limit
 from formulasurv.evaluate.observed import as_estimated, records_by_level
+from formulasurv.families.records import Records
 from formulasurv.posterior import Posterior
 from formulasurv.predict.intervals import check_prob, interval
 from formulasurv.predict.linear import Linear, thin
@@ -49,7 +50,7 @@ def replicate(
     if draws is not None and draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws!r}.")
     description, rng = posterior.description, np.random.default_rng(seed)
-    individuals, weight = _individuals(description.response.records.weight)
+    individuals, weight = individuals_of(description.response.records)
     count = draws or int(np.clip(_SIMULATED_CELLS // len(individuals), 100, 1000))
     linear = Linear.fitted(description, posterior.draws).at_draws(thin(posterior.count, count))
     parts = []
@@ -60,9 +61,9 @@ def replicate(
     return parts
 
 
-def _individuals(weight: Floats) -> tuple[Ints, Floats]:
+def individuals_of(records: Records) -> tuple[Ints, Floats]:
     """The record that each simulated individual stands in for, and its weight."""
-    copies = weight if (weight % 1 == 0).all() else (weight > 0).astype(float)
+    weight, copies = records.weight, records.repeats
     copies = np.ceil(copies * min(1, _MOST_INDIVIDUALS / copies.sum())).astype(np.int64)
     individuals = np.repeat(np.arange(len(weight)), copies)
     return individuals, weight[individuals] / copies[individuals]

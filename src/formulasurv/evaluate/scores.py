@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.utils import ELPDDataLOO
+from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOKFold
 
 from formulasurv.arrays import Floats, Ints
-from formulasurv.errors import listing
-from formulasurv.evaluate.psis import good_k
+from formulasurv.errors import listing, warn
+from formulasurv.psis import good_k
 
 
 def standard_error(values: Floats, repeats: Floats) -> float:
@@ -34,6 +34,7 @@ class Scores:
     """Its position in `labels`: the row or the group that it is reported under."""
     labels: pd.Index
     draws: int
+    folds: int | None = None
 
     @property
     def total(self) -> float:
@@ -48,23 +49,38 @@ class Scores:
         if len(self.unreliable) == 0:
             return ""
         which = f"{self.labels.name} {listing(self.unreliable)}"
-        return f"The scores of {which} are unreliable (high Pareto k)."
+        if self.folds:
+            return (
+                f"The scores of {which} are unreliable: their folds were not fitted or scored well."
+            )
+        return (
+            f"The scores of {which} are unreliable: their Pareto k is high, and no refit mended "
+            f"them. Allow more refits with refit=, or use kfold()."
+        )
 
     def to_arviz(self) -> Any:
+        """Also warns of any scores that are unreliable."""
+        if self.caveat:
+            warn(self.caveat)
+
         def labelled(values: Floats) -> xr.DataArray:
             return xr.DataArray(values, {self.labels.name: self.labels}, [self.labels.name])
 
+        common = {
+            "elpd": self.total,
+            "se": standard_error(self.elpd, self.repeats),
+            "p": float(self.repeats @ (self.within - self.elpd)),
+            "n_samples": self.draws,
+            "n_data_points": len(self.labels),
+            "scale": "log",
+            "warning": len(self.unreliable) > 0,
+            "elpd_i": labelled(
+                np.bincount(self.owners, self.repeats * self.elpd, len(self.labels))
+            ),
+        }
+        if self.folds:
+            return ELPDDataLOOKFold(**common, good_k=None, n_folds=self.folds)
         worst_k = np.full(len(self.labels), -np.inf)
         np.maximum.at(worst_k, self.owners, self.pareto_k)
-        return ELPDDataLOO(
-            elpd=self.total,
-            se=standard_error(self.elpd, self.repeats),
-            p=float(self.repeats @ (self.within - self.elpd)),
-            n_samples=self.draws,
-            n_data_points=len(self.labels),
-            scale="log",
-            warning=len(self.unreliable) > 0,
-            good_k=good_k(self.draws),
-            elpd_i=labelled(np.bincount(self.owners, self.repeats * self.elpd, len(self.labels))),
-            pareto_k=labelled(np.where(worst_k == -np.inf, 0.0, worst_k)),
-        )
+        worst_k[worst_k == -np.inf] = 0.0
+        return ELPDDataLOO(**common, good_k=good_k(self.draws), pareto_k=labelled(worst_k))

@@ -24,6 +24,8 @@ def convergence(posterior: Posterior, columns: dict[Name, Floats]) -> pd.DataFra
     )
     if not free or posterior.settings.draws < _LEAST_DRAWS:
         return table
+    if posterior.settings.method == "variational":
+        return table.assign(ess_bulk=posterior.details["ess"], ess_tail=posterior.details["ess"])
     values = np.array([posterior.by_chain(columns[name]) for name in free])
     # ArviZ's R-hat wants two chains, so a single one is compared with its own second half.
     pairs = (

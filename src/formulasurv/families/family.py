@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,11 @@ class Support(Enum):
     NON_NEGATIVE = "a number, zero or more"
     PROPORTION = "a number strictly between 0 and 1"
     ANGLE = "an angle from -pi to pi"
+
+    @property
+    def floor(self) -> float:
+        """A value that every response lies above."""
+        return -np.inf if self is Support.REAL else -1.0 if self.discrete else 0.0
 
     @property
     def discrete(self) -> bool:
@@ -71,3 +78,7 @@ class Family:
     """How fast probabilities change with the kernel's location, given the other parameters."""
     derived: Mapping[str, Callable[..., Floats]] = field(default_factory=dict)
     """Other parameters that people know the family by."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Its functions cannot be pickled, and its kernel's address holds in one process only.
+        return resolve_name("formulasurv.describe:family_named"), (self.name,)

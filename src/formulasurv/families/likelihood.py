@@ -61,7 +61,16 @@ class Likelihood:
 
     def score_with_gradient(self, linear: Sequence[Floats]) -> Floats:
         """The scores, stacked on their derivatives by each linear predictor."""
-        return self._run(linear, layers=1 + len(linear))
+        if self.distribution.family.kernel is not None:
+            return self._run(linear, layers=1 + len(linear))
+        layers = [self.score(linear)]
+        for p, values in enumerate(linear):
+            step = 1e-4 * (np.abs(values) + values.std() + 1e-8)
+            up, down = (
+                self.score([*linear[:p], values + h, *linear[p + 1 :]]) for h in (step, -step)
+            )
+            layers.append((up - down) / (2 * step))
+        return np.array(layers)
 
     def _run(self, linear: Sequence[Floats], layers: int) -> Floats:
         shape = np.broadcast_shapes(*(values.shape for values in linear), (1, len(self.records)))
@@ -74,8 +83,7 @@ class Likelihood:
 
     @cached_property
     def _kinds(self) -> tuple[Ints, Ints]:
-        records, support = self.records, self.distribution.family.support
-        floor = -np.inf if support is Support.REAL else -1.0 if support.discrete else 0.0
+        records, floor = self.records, self.distribution.family.support.floor
 
         def kind(lower: Floats, upper: Floats) -> Ints:
             return scoring.ABOVE * (lower > floor) + scoring.BELOW * (upper < records.trials)

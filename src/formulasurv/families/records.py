@@ -57,5 +57,10 @@ class Records:
         return np.where(np.isfinite(self.upper), self.upper, self.lower)
 
     @property
+    def repeats(self) -> Floats:
+        """How many individuals each record is. Whole weights count them; others weigh one."""
+        return self.weight if (self.weight % 1 == 0).all() else (self.weight > 0).astype(float)
+
+    @property
     def truncated(self) -> Bools:
         return np.isfinite(self.window_lower) | np.isfinite(self.window_upper)

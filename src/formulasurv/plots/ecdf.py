@@ -9,6 +9,7 @@ from formulasurv.evaluate.replicates import Replicated
 from formulasurv.plots.style import (
     DATA,
     MODEL,
+    label_outside,
     legend,
     palette,
     panels,
@@ -51,9 +52,8 @@ def draw_ecdfs(
         if not shared:
             own.set_title(plain(f"{by} = {part.level}"))
         _choose_scale(own, np.concatenate([part.values for part in parts]))
-        if ax is None:
-            own.yaxis.label.set_visible(own.yaxis.get_tick_params()["labelleft"])
-            own.xaxis.label.set_visible(own.xaxis.get_tick_params()["labelbottom"])
+    if ax is None:
+        label_outside(axes)
     legend(
         axes[0], entries, by if is_coloured else None, fontsize="medium" if shared else "x-small"
     )

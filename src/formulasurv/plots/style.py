@@ -76,6 +76,13 @@ def panels(ax: Any, count: int, size: tuple[float, float], **options: Any) -> li
     return axes[:count]
 
 
+def label_outside(axes: Sequence[Axes]) -> None:
+    """Keep an axis's label only where its tick labels are shown."""
+    for ax in axes:
+        ax.yaxis.label.set_visible(ax.yaxis.get_tick_params()["labelleft"])
+        ax.xaxis.label.set_visible(ax.xaxis.get_tick_params()["labelbottom"])
+
+
 def result(axes: Sequence[Axes]) -> Any:
     """What a plot returns: its one Axes, or else the figure."""
     return axes[0] if len(set(axes)) == 1 else axes[0].figure

@@ -162,13 +162,17 @@ def check_groups(groups: str | None) -> None:
         raise ValueError(unknown("value for groups", groups, GROUPS))
 
 
+def correlation_matrix(group: Group, draws: Draws) -> Floats:
+    matrix = np.tile(np.eye(len(group.scales)), (len(draws[group.scales[0]]), 1, 1))
+    for (i, j), name in group.correlations.items():
+        matrix[:, i, j] = matrix[:, j, i] = draws[name] * (1 - 1e-12)
+    return matrix
+
+
 def covariance_factor(group: Group, draws: Draws) -> Floats:
     """The Cholesky factor of a level's covariance: (draws, effects, effects)."""
     scales = np.column_stack([draws[name] for name in group.scales])
-    matrix = np.tile(np.eye(scales.shape[1]), (len(scales), 1, 1))
-    for (i, j), name in group.correlations.items():
-        matrix[:, i, j] = matrix[:, j, i] = draws[name] * (1 - 1e-12)
-    return scales[:, :, None] * np.linalg.cholesky(matrix)
+    return scales[:, :, None] * np.linalg.cholesky(correlation_matrix(group, draws))
 
 
 def draw_effects(

@@ -96,6 +96,10 @@ class Prior:
     def within(self, lower: float, upper: float) -> Self:
         return replace(self, lower=max(self.lower, lower), upper=min(self.upper, upper))
 
+    def log_density(self, values: Floats) -> Floats:
+        """Within the support, and up to a constant."""
+        return self._scipy("logpdf", values)
+
     def quantile(self, probabilities: Floats) -> Floats:
         above_lower, above_upper = self._scipy("sf", [self.lower, self.upper])
         return self._scipy("isf", above_lower + probabilities * (above_upper - above_lower))

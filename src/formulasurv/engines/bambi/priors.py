@@ -38,10 +38,23 @@ def to_bambi(prior: AnyPrior) -> Any:
     return _truncated(kind.pymc, arguments, lower, upper)
 
 
-def draw_prior(prior: BambiPrior, count: int, rng: np.random.Generator) -> Floats:
+def add_variable(prior: AnyPrior, name: str) -> Any:
+    """Add a variable with this prior to the PyMC model being built."""
     converted = to_bambi(prior)
+    return get_distribution_from_prior(converted)(name, **converted.args)
+
+
+def prior_log_density(prior: BambiPrior, values: Floats) -> Floats:
+    with pm.Model() as model:
+        variable = add_variable(prior, "value")
+    if model.free_RVs != [variable]:
+        raise ValueError(f"The prior {prior} has parts of its own, and so no density to scale.")
+    return pm.logp(variable, values).eval()
+
+
+def draw_prior(prior: BambiPrior, count: int, rng: np.random.Generator) -> Floats:
     with pm.Model():
-        variable = get_distribution_from_prior(converted)("value", **converted.args)
+        variable = add_variable(prior, "value")
     try:
         return np.asarray(pm.draw(variable, draws=count, random_seed=rng), dtype=float)
     except NotImplementedError:

@@ -1,5 +1,6 @@
 """Samples the Bambi model with nutpie, and gives the draws our names."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from formulasurv.description import Description, Draws
 from formulasurv.engines import nuts
 from formulasurv.engines.bambi.priors import to_bambi
 from formulasurv.engines.bambi.translation import Translation
+from formulasurv.engines.bambi.variational import variational_fit
 from formulasurv.formula.coding import Name
 from formulasurv.posterior import Settings
 from formulasurv.priors.distributions import BambiPrior, Prior
@@ -19,15 +21,27 @@ _ROW_COST = 5
 
 
 def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
+    start = time.perf_counter()
     translation = Translation(description)
-    trace = nuts.sample(_compile(translation), description, settings, _WARMUP, _ROW_COST)
+    model, (starts, jittered) = translation.model.backend.model, _starting_values(translation)
+    wanted = [*translation.variables.values(), *translation.cholesky_factors.values()]
+    if settings.method == "variational":
+        trace = variational_fit(model, starts, wanted, settings)
+    else:
+        compiled = nutpie.compile_pymc_model(
+            model, initial_points=starts, jitter_rvs=jittered, var_names=wanted
+        )
+        trace = nuts.sample(compiled, description, settings, _WARMUP, _ROW_COST)
+    trace.details["seconds"] = time.perf_counter() - start  # a refit has to compile again
     return name_draws(translation, trace.variables), trace
 
 
-def _compile(translation: Translation) -> Any:
+def _starting_values(translation: Translation) -> tuple[dict[str, Any], set[Any]]:
+    """Where to start, and the variables whose start may be jittered."""
     description, model = translation.description, translation.model.backend.model
     priors, free = description.priors, {variable.name: variable for variable in model.free_RVs}
-    starts, unjittered = {}, set()
+    starts: dict[Any, Any] = {}
+    unjittered = set()
     for name, prior in priors.scalars.items():
         theirs = translation.variables.get(name)
         if (
@@ -45,11 +59,7 @@ def _compile(translation: Translation) -> Any:
             # nutpie's jitter is 1 in any unit, which can throw a slope out of all range.
             if low == -np.inf and not name.variable.endswith("Intercept"):
                 unjittered.add(free[theirs])
-    wanted = [*translation.variables.values(), *translation.cholesky_factors.values()]
-    jittered = set(free.values()) - unjittered
-    return nutpie.compile_pymc_model(
-        model, initial_points=starts, jitter_rvs=jittered, var_names=wanted
-    )
+    return starts, set(free.values()) - unjittered
 
 
 def name_draws(translation: Translation, variables: dict[str, Any]) -> Draws:

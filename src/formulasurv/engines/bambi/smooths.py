@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-from bambi.backend.utils import GP_KERNELS, get_distribution_from_prior
+from bambi.backend.utils import GP_KERNELS
 from pymc.gp.hsgp_approx import calc_eigenvalues
 
 from formulasurv.arrays import Floats
 from formulasurv.description import Description, Draws
-from formulasurv.engines.bambi.priors import to_bambi
+from formulasurv.engines.bambi.priors import add_variable
 from formulasurv.errors import DataError, listing, unknown, warn
 from formulasurv.formula.coding import MAX_COLUMNS, Name
 from formulasurv.formula.frames import refuse_rows
@@ -91,10 +91,10 @@ class Smooth:
 
     def weights(self, label: str, dims: Any = None) -> Any:
         """Adds the term's variables to the PyMC model being built."""
-        priors, parts = self.description.priors.scalars, []
-        for part in ("sigma", "ell"):
-            prior = to_bambi(priors[Name(f"{self.name}_{part}")])
-            parts.append(get_distribution_from_prior(prior)(f"{label}_{part}", **prior.args))
+        priors = self.description.priors.scalars
+        parts = [
+            add_variable(priors[Name(f"{self.name}_{p}")], f"{label}_{p}") for p in ("sigma", "ell")
+        ]
         covariance = GP_KERNELS[self.kernel]["fn"](*parts, input_dim=len(self.centre))
         density = covariance.power_spectral_density(self.frequencies)
         # The floor keeps the root's slope finite where high frequencies have underflowed.

@@ -6,6 +6,7 @@ from formulasurv.engines import nuts
 from formulasurv.engines.compiled.layout import Layout
 from formulasurv.engines.compiled.nutpie_model import nutpie_model
 from formulasurv.engines.compiled.pilot import pilot_fit
+from formulasurv.engines.compiled.variational import variational_fit
 from formulasurv.posterior import Settings
 from formulasurv.priors.correlation import correlation_factor
 
@@ -14,8 +15,11 @@ _WARMUP = 300
 
 def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
     layout = Layout(description)
-    model = nutpie_model(*pilot_fit(layout))
-    trace = nuts.sample(model, description, settings, _WARMUP)
+    whitened, theta = pilot_fit(layout)
+    if settings.method == "variational":
+        trace = variational_fit(whitened, theta, settings)
+    else:
+        trace = nuts.sample(nutpie_model(whitened, theta), description, settings, _WARMUP)
     return name_draws(layout, trace.variables["values"]), trace
 
 

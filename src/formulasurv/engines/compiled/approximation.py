@@ -1,6 +1,7 @@
 """Turns a Gaussian approximation of the likelihood into a whitened log density."""
 
 import ctypes
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,15 +91,23 @@ class Whitened:
             )
         )
 
-    def evaluate(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
-        """For each position: the log density, its gradient, and u followed by the scalars."""
+    def evaluate(
+        self, positions: Floats, spread: Callable[..., Any] = map
+    ) -> tuple[Floats, Floats, Floats]:
+        """For each position: the log density, its gradient, and u followed by the scalars.
+
+        `spread` may be a thread pool's `map`, since the compiled code holds no GIL.
+        """
         positions = np.ascontiguousarray(positions, dtype=float)
         values, gradients = np.empty((len(positions), 1)), np.empty_like(positions)
         draws = np.empty((len(positions), self.layout.dimension + len(self.layout.coefficients)))
         function = density.evaluator().ctypes
         wants = density.WANT_DENSITY | density.WANT_DRAW
-        for arrays in zip(positions, gradients, values, draws, strict=True):
+
+        def evaluate_one(*arrays: Floats) -> None:
             function(self.problem.address, *map(ctypes.c_double.from_buffer, arrays), wants)
+
+        list(spread(evaluate_one, positions, gradients, values, draws))
         return values[:, 0] + self.log_volume, gradients, draws
 
     def _add(

@@ -16,6 +16,7 @@ from formulasurv.engines.compiled.layout import Layout
 from formulasurv.engines.compiled.rows import ABSENT
 from formulasurv.engines.compiled.scalars import LOGGED, constrain, unconstrain
 from formulasurv.errors import DataError
+from formulasurv.families.curvature import row_derivatives
 
 _PAIRS = 4
 _ROUNDS = 40
@@ -51,7 +52,6 @@ class _Pilot:
         self.widths = np.where(marks[:, 2] > marks[:, 0], (marks[:, 2] - marks[:, 0]) / 2, 1.0)
         self.design, self.offset = _design(layout)
         self.transposed = self.design.T.tocsr()
-        self.weight = layout.weight[layout.likelihood.order]
         self.likelihood = layout.description.likelihood(layout.records[layout.likelihood.order])
         self.z = _balanced_draws(layout.unknowns)
 
@@ -143,9 +143,11 @@ class _Pilot:
             prior_precision[effects + i] = max((below - above) / (width / 50), 0.25 / width**2)
 
         linear = (self.design @ values.T + self.offset[:, None]).T.reshape(
-            len(u), -1, len(self.weight)
+            len(u), -1, len(layout.records)
         )
-        gradient, curvature = self._row_derivatives(linear.transpose(1, 0, 2))
+        gradient, curvature = row_derivatives(
+            self.likelihood, list(linear.transpose(1, 0, 2)), layout.description.priors.units
+        )
         gradient = (self.transposed @ gradient.transpose(0, 2, 1).reshape(-1, len(u))).T
         hessian = (self.transposed @ _row_matrix(curvature) @ self.design).tocsr()
         scale = slopes.mean(axis=0)
@@ -154,17 +156,6 @@ class _Pilot:
         return Quadratic(
             hessian, hessian @ centre + (gradient * slopes + prior_slopes).mean(axis=0)
         )
-
-    def _row_derivatives(self, linear: Floats) -> tuple[Floats, Floats]:
-        """The rows' weighted gradients at each draw, and their mean negative Hessians."""
-        gradient = self.likelihood.score_with_gradient(list(linear))[1:]
-        curvature = np.empty((len(linear), *gradient[:, 0].shape))
-        for p, unit in enumerate(self.layout.description.priors.units):
-            shifted = list(linear)
-            shifted[p] = linear[p] + 1e-6 * unit
-            change = gradient - self.likelihood.score_with_gradient(shifted)[1:]
-            curvature[p] = change.mean(axis=1) / (1e-6 * unit)
-        return gradient * self.weight, _make_positive(curvature) * self.weight
 
 
 def _balanced_draws(size: int) -> Floats:
@@ -194,25 +185,3 @@ def _row_matrix(curvature: Floats) -> sparse.csr_array:
     columns = np.tile((np.arange(count)[:, None] + count * np.arange(width)).ravel(), width)
     values = curvature.transpose(0, 2, 1).ravel()
     return sparse.csr_array((values, columns, np.arange(0, len(values) + 1, width)))
-
-
-def _make_positive(curvature: Floats) -> Floats:
-    """Raise each row's diagonal until its matrix is positive semi-definite.
-
-    Later parameters give way first, which keeps the location's curvature and its slopes in them.
-    """
-    rest = (curvature + curvature.transpose(1, 0, 2)) / 2
-    typical = np.abs(rest).mean(axis=2).diagonal()
-    result = np.zeros_like(rest)
-    for p in range(len(rest)):
-        column = rest[:, p].copy()
-        column[:p] = 0
-        # Without this floor a tiny pivot would throw huge curvature onto the later parameters.
-        floor = (column[p + 1 :] ** 2 / (25 * typical[p + 1 :, None] + 1e-300)).max(
-            axis=0, initial=1e-300
-        )
-        column[p] = np.maximum(column[p], floor)
-        part = column[:, None] * (column / column[p])
-        result += part
-        rest -= part
-    return result

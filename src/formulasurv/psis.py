@@ -50,3 +50,11 @@ def _fit_pareto(excess: Floats) -> tuple[Floats, Floats]:
     best = (grid * plausibility).sum(axis=1, keepdims=True)
     k = np.log1p(-best * excess).mean(axis=1, keepdims=True)
     return (count * k + 5) / (count + 10), -k / best
+
+
+def log_sum_exp(logs: Floats, axis: int = -1) -> Floats:
+    """SciPy's takes several times as long."""
+    peak = logs.max(axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis)

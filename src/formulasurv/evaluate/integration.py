@@ -1,0 +1,217 @@
+"""The likelihood of whole groups, with their own effects integrated out, for each draw.
+
+The quadrature is adaptive: its nodes follow the Gaussian approximation to the effects' posterior
+given the draw's other parameters. One factor may be nested in another.
+"""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from formulasurv.arrays import Floats, Ints, chunks
+from formulasurv.description import Description, Draws
+from formulasurv.families.curvature import row_derivatives
+from formulasurv.formula.predictor import Group
+from formulasurv.predict.linear import Linear, covariance_factor, thin
+from formulasurv.psis import log_sum_exp
+
+_NODES = {1: 13, 2: 7, 3: 5}
+"""Gauss-Hermite nodes along each axis, by the number of axes."""
+_RANDOM_NODES = 8
+_SITE_DRAWS = 32
+_WIDENING = 1.1
+
+
+def nests(inner: Ints, outer: Ints) -> bool:
+    """Whether each inner code occurs with only one outer code."""
+    parent = np.zeros(inner.max() + 1, dtype=np.int64)
+    parent[inner] = outer
+    return bool((parent[inner] == outer).all())
+
+
+class GroupIntegral:
+    """`membership` gives each row's group. A factor is a group's own if it is nested in them."""
+
+    def __init__(self, description: Description, draws: Draws, membership: Ints) -> None:
+        self.description, self.membership = description, membership
+        codes = description.codes
+        self.own = [name for name in codes if nests(codes[name], membership)]
+        self.own.sort(key=lambda name: -codes[name].max())
+        self.inner, self.outer = self.own[:1], self.own[1:2]
+        if self.outer and not (
+            nests(codes[self.inner[0]], codes[self.outer[0]]) and self._axes in _NODES
+        ):
+            self.outer = []
+        self.is_exact = len(self.own) == len(self.inner + self.outer) and self._axes <= max(_NODES)
+        """Otherwise only a refit can score a group: some effects are left at random draws."""
+        self._site_draws = {name: v[thin(len(v), _SITE_DRAWS)] for name, v in draws.items()}
+
+    def _groups(self, factors: list[str]) -> list[Group]:
+        return [group for group in self.description.groups if group.factor.name in factors]
+
+    @property
+    def _axes(self) -> int:
+        return sum(len(group.effects) for group in self._groups(self.inner + self.outer))
+
+    def scores(self, draws: Draws, groups: Ints) -> Floats:
+        """(groups, draws), for group numbers in rising order."""
+        description = self.description
+        response, codes = description.response, description.codes
+        records = np.flatnonzero(
+            np.isin(self.membership[response.rows], groups) & (response.records.weight > 0)
+        )
+        keys = [codes[name][response.rows[records]] for name in self.inner + self.outer]
+        keys = [*keys, *[self.membership[response.rows[records]]] * (3 - len(keys))]
+        order = np.lexsort(keys)
+        records, keys = records[order], [key[order] for key in keys]
+        rows, likelihood = response.rows[records], description.likelihood(records)
+        # Each matrix sums one step up the hierarchy: records, inner levels, outer levels, groups.
+        starts = [np.flatnonzero(np.append(True, np.diff(key) != 0)) for key in keys]
+        sums = [_summing(starts[0], len(records))]
+        sums += [_summing(np.searchsorted(a, b), len(a)) for a, b in itertools.pairwise(starts)]
+
+        linear = Linear.fitted(description, draws)[rows]
+        linear = replace(
+            linear, modes=linear.modes | dict.fromkeys(self.inner + self.outer, "typical")
+        )
+        weight = likelihood.records.weight
+        if not self.own:
+            parts = (
+                likelihood.score(linear.at_draws(p).values())
+                for p in chunks(linear.count, len(records))
+            )
+            return np.hstack([sums[0] @ (scores * weight).T for scores in parts])
+
+        loadings = self._loadings(rows)
+        near = np.array(
+            np.broadcast_arrays(*Linear.fitted(description, self._site_draws)[rows].values())
+        )
+        gradient, curvature = row_derivatives(likelihood, list(near), description.priors.units)
+        # The site: a record's log-likelihood is about target . eta - eta' curvature eta / 2.
+        target = gradient.mean(axis=1) + np.einsum("pqn,qn->pn", curvature, near.mean(axis=1))
+        weighted = np.einsum("pan,pqn->aqn", loadings, curvature)
+        blocks = np.einsum("aqn,qbn->nab", weighted, loadings)
+        hessian = (sums[0] @ blocks.reshape(len(records), -1)).reshape(-1, *blocks.shape[1:])
+        pull = np.einsum("pan,pn->an", loadings, target)
+
+        inner_size = sum(len(group.effects) for group in self._groups(self.inner))
+        rng, result = np.random.default_rng(0), []
+        for part in chunks(linear.count, 4 * len(records)):
+            own = linear.at_draws(part)
+            values = own.values()
+            pulls = pull[:, None] - sum(
+                weighted[:, p, None] * value for p, value in enumerate(values)
+            )
+            level_pulls = np.stack([(sums[0] @ one.T).T for one in pulls], axis=-1)[..., None]
+            spread = self._spread(own.draws)[:, None]
+            rule = _Rule(spread.mT @ hessian @ spread, spread.mT @ level_pulls, inner_size, sums[1])
+            outer_terms = []
+            for outer_node, outer_weight in self._nodes(
+                self._axes - inner_size, rule.outer_mean.shape, rng
+            ):
+                outer, inner_mean, log_ratio = rule.place_outer(outer_node)
+                terms = []
+                for node, log_weight in self._nodes(inner_size, inner_mean.shape, rng):
+                    inner, inner_ratio = rule.place_inner(inner_mean, node)
+                    effects = _times(spread, np.concatenate([inner, outer], axis=2))[..., 0]
+                    effects = np.repeat(effects, np.diff(sums[0].indptr), axis=1)
+                    moved = [
+                        value + np.einsum("sna,an->sn", effects, loading)
+                        if loading.any()
+                        else value
+                        for value, loading in zip(values, loadings, strict=True)
+                    ]
+                    scores = np.nan_to_num(likelihood.score(moved), nan=-1e300, neginf=-1e300)
+                    terms.append(sums[0] @ (scores * weight).T + (inner_ratio + log_weight).T)
+                outer_terms.append(
+                    sums[1] @ log_sum_exp(np.array(terms), 0) + (log_ratio + outer_weight).T
+                )
+            result.append(sums[2] @ log_sum_exp(np.array(outer_terms), 0))
+        return np.hstack(result)
+
+    def _loadings(self, rows: Ints) -> Floats:
+        """(predictors, effects, records): how each effect moves each linear predictor."""
+        description, parts = self.description, []
+        for group in self._groups(self.inner) + self._groups(self.outer):
+            part = np.zeros((description.width, len(group.effects), len(rows)))
+            for index, predictor in description.predictors.items():
+                if group in predictor.groups:
+                    part[index] = (
+                        description.designs[index].slopes[predictor.groups.index(group)][rows].T
+                    )
+            parts.append(part)
+        return np.concatenate(parts, axis=1)
+
+    def _spread(self, draws: Draws) -> Floats:
+        groups = self._groups(self.inner) + self._groups(self.outer)
+        return linalg.block_diag(*(covariance_factor(group, draws) for group in groups))
+
+    def _nodes(
+        self, size: int, shape: tuple[int, ...], rng: np.random.Generator
+    ) -> list[tuple[Floats, float]]:
+        """Standard normal nodes with their log weights; random ones if there are many axes."""
+        if size and self._axes not in _NODES:
+            return [
+                (rng.standard_normal(shape), -np.log(_RANDOM_NODES)) for _ in range(_RANDOM_NODES)
+            ]
+        points, weights = np.polynomial.hermite_e.hermegauss(_NODES.get(self._axes, 1))
+        logs = np.log(weights / weights.sum())
+        grid = map(list, itertools.product(range(len(points)), repeat=size))
+        return [(points[index][:, None], logs[index].sum()) for index in grid]
+
+
+class _Rule:
+    """Places nodes for standardised effects, as (draws, levels, effects, 1).
+
+    Each placement comes with the log of the prior's density over the approximation's.
+    """
+
+    def __init__(
+        self, hessian: Floats, pull: Floats, size: int, to_outer: sparse.csr_array
+    ) -> None:
+        def summed(values: Floats) -> Floats:
+            return np.add.reduceat(values, to_outer.indptr[:-1], axis=1)
+
+        self.children = np.diff(to_outer.indptr)
+        self.inner_root, self.inner_log_scale = _covariance_root(hessian[..., :size, :size])
+        self.inner_mean = _times(self.inner_root, _times(self.inner_root.mT, pull[..., :size, :]))
+        cross = hessian[..., size:, :size]
+        self.slope = self.inner_root @ (cross @ self.inner_root).mT
+        self.outer_root, self.outer_log_scale = _covariance_root(
+            summed(hessian[..., size:, size:] - cross @ self.slope)
+        )
+        outer_pull = summed(pull[..., size:, :] - cross @ self.inner_mean)
+        self.outer_mean = self.outer_root @ (self.outer_root.mT @ outer_pull)
+
+    def place_outer(self, node: Floats) -> tuple[Floats, Floats, Floats]:
+        """The outer effects for each inner level, the inner means given them, and the log ratio."""
+        outer, log_ratio = _place(self.outer_mean, self.outer_root, self.outer_log_scale, node)
+        outer = np.repeat(outer, self.children, axis=1)
+        return outer, self.inner_mean - self.slope @ outer, log_ratio
+
+    def place_inner(self, mean: Floats, node: Floats) -> tuple[Floats, Floats]:
+        return _place(mean, self.inner_root, self.inner_log_scale, node)
+
+
+def _place(mean: Floats, root: Floats, log_scale: Floats, node: Floats) -> tuple[Floats, Floats]:
+    effects = mean + _times(root, _WIDENING * node)
+    squares = (node**2).sum(axis=(-2, -1)) - (effects**2).sum(axis=(-2, -1))
+    return effects, squares / 2 + log_scale + root.shape[-1] * np.log(_WIDENING)
+
+
+def _covariance_root(hessian: Floats) -> tuple[Floats, Floats]:
+    """A root of the inverse of I + hessian, and the log of its determinant."""
+    factor = np.linalg.cholesky(hessian + np.eye(hessian.shape[-1]))
+    return np.linalg.inv(factor).mT, -np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    """`@`, which is slow for great numbers of tiny matrices."""
+    return np.einsum("...ab,...bc->...ac", matrices, vectors)
+
+
+def _summing(starts: Ints, count: int) -> sparse.csr_array:
+    """The matrix that sums runs of `count` rows, which begin at `starts`."""
+    return sparse.csr_array((np.ones(count), np.arange(count), np.append(starts, count)))

@@ -1,0 +1,98 @@
+"""What cross-validation leaves out: single observations, or whole groups."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.arrays import Floats, Ints, chunks
+from formulasurv.description import Description, Draws
+from formulasurv.evaluate.integration import GroupIntegral
+from formulasurv.evaluate.pointwise import record_scores
+from formulasurv.formula.levels import factorize
+from formulasurv.posterior import Posterior
+from formulasurv.predict.prediction import row_labels
+from formulasurv.priors.distributions import Constant
+
+
+class Observations:
+    """A unit is a record, which may stand for several individuals who are left out one by one."""
+
+    is_exact = True
+
+    def __init__(self, description: Description) -> None:
+        self.description, response = description, description.response
+        self.records = np.flatnonzero(response.records.weight > 0)
+        self.repeats = response.records.repeats[self.records]
+        self.owners = response.rows[self.records]
+        self.labels = row_labels(description.frame).rename("row")
+        self._weight_of_one = response.records.weight[self.records] / self.repeats
+
+    def scores(self, draws: Draws, units: Ints) -> Iterator[Floats]:
+        """The units' log-likelihoods, some at a time, as (units, draws)."""
+        for own, scores in record_scores(self.description, draws, self.records[units]):
+            yield scores.T * self._weight_of_one[np.searchsorted(self.records, own), None]
+
+    def without(self, units: Ints, counts: Floats) -> Description:
+        weight = self.description.response.records.weight.copy()
+        weight[self.records[units]] -= counts * self._weight_of_one[units]
+        return self.description.reweighted(weight)
+
+    def of_records(self, records: Ints) -> Ints:
+        return np.searchsorted(self.records, records)
+
+
+class Groups:
+    """A unit is all the rows that share a value of one column, or a level of one factor."""
+
+    def __init__(self, posterior: Posterior, by: str) -> None:
+        self.description = description = posterior.description
+        rows, weight = description.response.rows, description.response.records.weight
+        membership, levels = factorize(description.column(by))
+        self.labels = pd.Index(levels, name=by)
+        self._membership = membership[rows]
+        self.owners = np.unique(self._membership[weight > 0])
+        self.repeats = np.ones(len(self.owners))
+        if len(self.owners) < 2:
+            raise ValueError(f"{by!r} has only one value, so leaving it out leaves nothing to fit.")
+        self._integral = GroupIntegral(description, posterior.draws, membership)
+        self.is_exact = self._integral.is_exact
+        if _is_unpooled(description, self._integral.own, membership):
+            raise ValueError(
+                f"This model does not pool the levels of {by!r}: each has parameters that only its "
+                f"own rows inform, so it cannot predict a new one. Use (1|{by}), or leave out rows."
+            )
+
+    def scores(self, draws: Draws, units: Ints) -> Iterator[Floats]:
+        rows_each = len(self._membership) // len(self.owners)
+        for part in chunks(len(units), max(len(next(iter(draws.values()))) // 4, 50 * rows_each)):
+            yield self._integral.scores(draws, self.owners[units[part]])
+
+    def without(self, units: Ints, counts: Floats) -> Description:
+        weight = self.description.response.records.weight
+        return self.description.reweighted(weight * ~np.isin(self._membership, self.owners[units]))
+
+    def of_records(self, records: Ints) -> Ints:
+        return np.searchsorted(self.owners, self._membership[records])
+
+
+Units = Observations | Groups
+
+
+def units_of(posterior: Posterior, by: str | None) -> Units:
+    if posterior.is_prior:
+        raise ValueError("These draws are from the prior. Cross-validation needs a fit.")
+    return Observations(posterior.description) if by is None else Groups(posterior, by)
+
+
+def _is_unpooled(description: Description, own_factors: list[str], membership: Ints) -> bool:
+    priors = description.priors
+    for name in (
+        name for g in description.groups if g.factor.name in own_factors for name in g.scales
+    ):
+        prior = priors.scalars[name]
+        if isinstance(prior, Constant) and prior.value >= 0.999 * priors.wide_scales[name]:
+            return True
+    columns = (column for design in description.designs.values() for column in design.matrix.T)
+    holders = (np.unique(membership[column != 0]) for column in columns)
+    return len({groups[0] for groups in holders if len(groups) == 1}) >= membership.max()

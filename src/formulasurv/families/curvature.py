@@ -1,0 +1,48 @@
+"""The slope and curvature of each record's log-likelihood, for Gaussian approximations to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from formulasurv.arrays import Floats
+from formulasurv.families.likelihood import Likelihood
+
+
+def row_derivatives(
+    likelihood: Likelihood, linear: Sequence[Floats], units: Sequence[float]
+) -> tuple[Floats, Floats]:
+    """Weighted gradients, (predictors, draws, records), and the draws' mean negative Hessians.
+
+    `units` holds the size of a plausible change in each predictor.
+    """
+    gradient = likelihood.score_with_gradient(linear)[1:]
+    curvature = np.empty((len(linear), *gradient[:, 0].shape))
+    for p, unit in enumerate(units):
+        shifted = list(linear)
+        shifted[p] = linear[p] + 1e-6 * unit
+        change = gradient - likelihood.score_with_gradient(shifted)[1:]
+        curvature[p] = change.mean(axis=1) / (1e-6 * unit)
+    weight = likelihood.records.weight
+    return gradient * weight, _make_positive(curvature) * weight
+
+
+def _make_positive(curvature: Floats) -> Floats:
+    """Raise each row's diagonal until its matrix is positive semi-definite.
+
+    Later parameters give way first, which keeps the location's curvature and its slopes in them.
+    """
+    rest = (curvature + curvature.transpose(1, 0, 2)) / 2
+    typical = np.abs(rest).mean(axis=2).diagonal()
+    result = np.zeros_like(rest)
+    for p in range(len(rest)):
+        column = rest[:, p].copy()
+        column[:p] = 0
+        # Without this floor a tiny pivot would throw huge curvature onto the later parameters.
+        floor = (column[p + 1 :] ** 2 / (25 * typical[p + 1 :, None] + 1e-300)).max(
+            axis=0, initial=1e-300
+        )
+        column[p] = np.maximum(column[p], floor)
+        part = column[:, None] * (column / column[p])
+        result += part
+        rest -= part
+    return result
