@@ -122,7 +122,7 @@ def test_a_column_that_the_model_does_not_use_can_be_left_out():
     # With a flat prior on the log rate, the rate's posterior is gamma and the prediction is known.
     own, rest = data[data.site == 3]["count"], data[data.site != 3]["count"]
     exact = stats.nbinom(rest.sum(), len(rest) / len(data)).logpmf(own.sum())
-    exact += stats.multinomial(own.sum(), np.full(12, 1 / 12)).logpmf(own)
+    exact += stats.multinomial(own.sum(), np.full(12, 1 / 12)).logpmf(own.to_numpy())
     assert ours.elpd_i.sel(site=3) == pytest.approx(exact, abs=0.05)
 
 

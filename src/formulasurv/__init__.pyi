@@ -4,6 +4,7 @@ from .comparison import compare as compare
 from .comparison import compare_pooling as compare_pooling
 from .datasets import load_dataset as load_dataset
 from .errors import FormulasurvWarning as FormulasurvWarning
+from .families.spline import Spline as Spline
 from .fitted import Fit as Fit
 from .model import Model as Model
 from .model import fit as fit

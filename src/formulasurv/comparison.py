@@ -11,6 +11,7 @@ from formulasurv import plots
 from formulasurv.engines import choice
 from formulasurv.evaluate import loo, parameters, pooling, ranking
 from formulasurv.evaluate.units import units_of
+from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
 from formulasurv.model import Model
@@ -92,7 +93,7 @@ class PoolingComparison:
 def compare_pooling(
     formula: str | Sequence[str],
     data: Data,
-    family: str | None = None,
+    family: str | Spline | None = None,
     *,
     group: str | None = None,
     link: str | None = None,

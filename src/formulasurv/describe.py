@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from formulasurv.errors import DataError, FormulaError, listing, unknown
 from formulasurv.families import FAMILIES
 from formulasurv.families.family import Family, Support
 from formulasurv.families.likelihood import CURE, Distribution
+from formulasurv.families.spline import SPLINE, Spline
 from formulasurv.formula import frames
 from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.left_side import LeftSide, read_left_side
@@ -29,7 +31,7 @@ from formulasurv.priors.scaling import response_scale
 def describe(
     formula: str | Sequence[str],
     data: frames.Data,
-    family: str | None,
+    family: str | Spline | None,
     link: str | None,
     priors: Mapping[str, Any] | None,
 ) -> Description:
@@ -46,10 +48,14 @@ def describe(
     data, frame = _complete_rows(data, left, sides)
 
     evaluator = Evaluator()
-    chosen = _choose_family(family, left, evaluator, frame)
+    chosen = (
+        SPLINE if isinstance(family, Spline) else _choose_family(family, left, evaluator, frame)
+    )
+    response = read_response(left, chosen, evaluator, frame)
+    if chosen is SPLINE:
+        chosen = (family if isinstance(family, Spline) else Spline()).family(response.records)
     has_cure = any(str(target) == CURE.name for target, _ in further)
     distribution = Distribution(chosen, _choose_link(link, chosen), has_cure)
-    response = read_response(left, chosen, evaluator, frame)
     if response.totals is not None:
         for name in (name for side in sides for name in predictor_columns(side)):
             advice = "A series is one batch of individuals, and time is part of the response."
@@ -57,10 +63,12 @@ def describe(
 
     factors: dict[frozenset[Node], Factor] = {}
     positions = [0, *_positions([target for target, _ in further], distribution)]
-    prefixes = ["", *(f"{target}_" for target, _ in further)]
+    prefixes = ["", *(f"{parameter.name}_" for parameter in distribution.parameters)]
     predictors = {
-        position: Predictor(prefix, side, evaluator, frame, factors)
-        for position, prefix, side in sorted(zip(positions, prefixes, sides, strict=True))
+        index: Predictor(prefixes[index], side, evaluator, frame, factors)
+        for index, side in _with_varying_effects(
+            dict(zip(positions, sides, strict=True)), chosen
+        ).items()
     }
     codes = {factor.name: factor.codes(frame) for factor in factors.values()}
     designs = {index: predictor.design(frame, codes) for index, predictor in predictors.items()}
@@ -156,7 +164,9 @@ def _positions(targets: list[Node], distribution: Distribution) -> list[int]:
     """Where each further formula's parameter stands among the linear predictors."""
     family, names = distribution.family, [parameter.name for parameter in distribution.parameters]
     can_cure = family.support is Support.TIME and family.kernel is not None
-    allowed = [parameter.name for parameter in family.parameters] + [CURE.name] * can_cure
+    allowed = [parameter.name for parameter in family.parameters if not parameter.is_step] + [
+        CURE.name
+    ] * can_cure
     for count, target in enumerate(targets):
         if not isinstance(target, Column) or target.name not in allowed:
             options = f"one of {listing(allowed)}" if allowed else "a parameter, and it has none"
@@ -168,6 +178,22 @@ def _positions(targets: list[Node], distribution: Distribution) -> list[int]:
     return [1 + names.index(str(target)) for target in targets]
 
 
+def _with_varying_effects(sides: dict[int, RightSide], family: Family) -> dict[int, RightSide]:
+    """A term in tve() enters the formulas of the spline's shape and of each of its steps."""
+    for index, side in sides.items():
+        if side.varying and (index or family.name != SPLINE.name):
+            raise side.varying[0][0].place.error(
+                "tve() goes in the main formula of family='spline'."
+            )
+    varying = sorted(sides[0].varying, key=len)
+    for index in range(1, 1 + len(family.parameters)) if varying else ():
+        side = sides.get(index, RightSide())
+        sides[index] = replace(
+            side, terms=side.terms + [term for term in varying if term not in side.terms]
+        )
+    return dict(sorted(sides.items()))
+
+
 def _check_names(description: Description) -> None:
     effects = [name for group in description.groups for name in group.effects]
     for name, count in Counter(effects).items():
@@ -176,7 +202,7 @@ def _check_names(description: Description) -> None:
                 f"Two group terms both give the effects '{name}'. Leave the intercept out of one, "
                 "as in (1|g) + (0 + x|g)."
             )
-    names = description.scalars + effects
+    names = description.scalars + description.steps + effects
     variables = {(name.variable, name.label is None) for name in names}
     taken = Counter([*map(str, names), "chain", "draw"])
     taken.update(variable for variable, plain in variables if not plain)

@@ -85,7 +85,15 @@ class Description:
         names += [Name(f"{term}_{part}") for term in self.smooths for part in ("sigma", "ell")]
         for group in self.groups:
             names += [*group.scales, *group.correlations.values()]
-        return names + list(self.constants.values())
+        hidden = set(self.steps)
+        return [n for n in [*names, *self.constants.values()] if n not in hidden] + list(
+            self.priors.shrunk
+        )
+
+    @property
+    def steps(self) -> list[Name]:
+        """The spline's steps. Like group effects, they are left out of the short summary."""
+        return [name for names in self.priors.shrunk.values() for name in names]
 
     def predictor_columns(self, factors: bool = True) -> list[str]:
         sides = [predictor.side for predictor in self.predictors.values()]

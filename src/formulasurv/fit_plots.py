@@ -10,7 +10,7 @@ from formulasurv.evaluate.pit import loo_pit
 from formulasurv.evaluate.uniformity import ecdf_differences
 from formulasurv.posterior import Posterior
 from formulasurv.predict.bands import bands
-from formulasurv.predict.curve_tables import curve_table
+from formulasurv.predict.curve_tables import curve_table, hazard_ratio_tables
 from formulasurv.predict.intervals import PROB, check_prob
 
 if TYPE_CHECKING:
@@ -115,6 +115,23 @@ class FitPlots:
     ) -> "Axes":
         """The hazard of the curves that `plot_survival` draws."""
         return self._plot_curves("hazard", by, groups, prob, ax)
+
+    def plot_hazard_ratio(
+        self,
+        variable: str | None = None,
+        levels: Sequence[Any] | None = None,
+        *,
+        prob: float = PROB,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The hazard ratio over time, within a group and with other predictors at typical values.
+
+        `variable` is by default the first in `tve()`. Each of `levels` is set against the first;
+        by default they are all of a category's, or a number's quartiles.
+        """
+        tables = hazard_ratio_tables(self._posterior, variable, levels, prob)
+        label = observed.value_label(self._posterior.description)
+        return plots.draw_curves(tables, {}, label, "hazard ratio", "", prob, ax)
 
     def _plot_curves(
         self, kind: str, by: str | None, groups: str | None, prob: float, ax: "Axes | None"

@@ -19,6 +19,7 @@ from formulasurv.fit_plots import FitPlots
 from formulasurv.formula.frames import Data
 from formulasurv.posterior import Posterior
 from formulasurv.predict.bands import bands
+from formulasurv.predict.contrast import contrast
 from formulasurv.predict.intervals import PROB
 from formulasurv.predict.prediction import Prediction
 from formulasurv.predict.quantities import Quantity
@@ -139,6 +140,31 @@ class Fit(FitPlots):
             quantity, self._posterior.draws, newdata, groups, standardize, allow_new_levels, seed
         )
         return prediction.array(self._posterior.settings.chains)
+
+    def contrast(
+        self,
+        kind: str,
+        variable: str,
+        levels: Sequence[Any],
+        *,
+        at: Points = None,
+        scale: str = "difference",
+        newdata: Data = None,
+        groups: str = "average",
+        given: float | None = None,
+        prob: float = PROB,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """The second of two `levels` of `variable` against the first, in `predict`'s columns.
+
+        Every row of the data, or of `newdata`, is given each level in turn. The prediction of this
+        `kind` is averaged over the rows, and the `"difference"` or `"ratio"` taken for each draw.
+        The other options are `predict`'s.
+        """
+        quantity = Quantity.of(self._posterior.description, kind, at, given)
+        return contrast(
+            quantity, self._posterior.draws, variable, levels, scale, newdata, groups, prob, seed
+        )
 
     def log_likelihood(self) -> xr.DataArray:
         """Each row's log-likelihood as `(chain, draw, row)`, with its constants and its weight."""

@@ -14,6 +14,7 @@ from formulasurv.engines import bambi, choice
 from formulasurv.errors import warn
 from formulasurv.evaluate.calibration import calibration_ranks
 from formulasurv.evaluate.observed import observed_data
+from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
 from formulasurv.posterior import Posterior, Settings, fresh_seed
@@ -35,8 +36,8 @@ class Model:
         A pandas or polars frame, or a dict of columns. Rows that lack a value which the model
         needs are dropped, with a warning.
     family
-        The default is binomial with `trials()`, and Weibull with a censoring, entry or
-        `cumulative()` term.
+        A name, or a `Spline`. The default is binomial with `trials()`, and Weibull with a
+        censoring, entry or `cumulative()` term.
     link
         The link of the main formula, if not the family's default.
     priors
@@ -48,7 +49,7 @@ class Model:
         self,
         formula: str | Sequence[str],
         data: Data,
-        family: str | None = None,
+        family: str | Spline | None = None,
         *,
         link: str | None = None,
         priors: Mapping[str, Any] | None = None,
@@ -149,7 +150,7 @@ class Model:
 def fit(
     formula: str | Sequence[str],
     data: Data,
-    family: str | None = None,
+    family: str | Spline | None = None,
     *,
     link: str | None = None,
     priors: Mapping[str, Any] | None = None,
@@ -162,7 +163,7 @@ def fit(
 def prior_predictive(
     formula: str | Sequence[str],
     data: Data,
-    family: str | None = None,
+    family: str | Spline | None = None,
     *,
     link: str | None = None,
     priors: Mapping[str, Any] | None = None,

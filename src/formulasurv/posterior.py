@@ -80,6 +80,7 @@ class Posterior:
     def columns(self, effects: bool = False) -> dict[Name, Any]:
         """The draws of each row of the summary; with `effects`, of each level's too."""
         columns = {name: self.draws[name] for name in self.description.scalars}
+        columns |= {name: self.draws[name] for name in self.description.steps if effects}
         for group in self.description.groups if effects else ():
             for variable, label in group.effects:
                 for level, values in zip(
@@ -105,7 +106,7 @@ class Posterior:
         factors = {name: group.factor for group in description.groups for name in group.effects}
         weights = [Name(f"{term}_weights") for term in description.smooths]
         entries: dict[str, list[Name]] = {}
-        for name in [*description.scalars, *factors, *weights]:
+        for name in [*description.scalars, *description.steps, *factors, *weights]:
             entries.setdefault(name.variable, []).append(name)
         variables = {}
         for variable, names in entries.items():

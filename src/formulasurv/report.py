@@ -10,6 +10,7 @@ from formulasurv.description import Description
 from formulasurv.errors import counted
 from formulasurv.evaluate.diagnosis import Diagnosis
 from formulasurv.families.family import Support
+from formulasurv.families.spline import SplineFamily
 from formulasurv.formula.coding import Name
 from formulasurv.posterior import Posterior
 
@@ -72,6 +73,8 @@ def _facts(description: Description) -> list[tuple[str, str]]:
         ("Family", f"{family.name}; the formula predicts {predicted}"),
         ("Data", _counts(description)),
     ]
+    if isinstance(family, SplineFamily):
+        facts.append(("Knots", ", ".join(f"{knot:.4g}" for knot in family.knots)))
     levels = [
         f"{name} ({len(factor.levels):,} levels)" for name, factor in description.factors.items()
     ]

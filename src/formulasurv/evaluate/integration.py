@@ -88,7 +88,7 @@ class GroupIntegral:
         near = np.array(
             np.broadcast_arrays(*Linear.fitted(description, self._site_draws)[rows].values())
         )
-        gradient, curvature = row_derivatives(likelihood, list(near), description.priors.units)
+        gradient, curvature, _ = row_derivatives(likelihood, list(near), description.priors.units)
         # The site: a record's log-likelihood is about target . eta - eta' curvature eta / 2.
         target = gradient.mean(axis=1) + np.einsum("pqn,qn->pn", curvature, near.mean(axis=1))
         weighted = np.einsum("pan,pqn->aqn", loadings, curvature)

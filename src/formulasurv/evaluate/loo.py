@@ -41,7 +41,9 @@ def leave_one_out(
     worst_first = np.argsort(-pareto_k, kind="stable")
     if not units.is_exact:
         pareto_k[:] = np.inf
-    doubtful = worst_first[pareto_k[worst_first] > psis.good_k(posterior.count)][:budget]
+    doubtful = worst_first[
+        pareto_k[worst_first] > min(units.refit_above, psis.good_k(posterior.count))
+    ][:budget]
     tasks = [
         partial(
             _held_out,

@@ -6,7 +6,7 @@ from typing import Any
 from formulasurv.description import Description
 from formulasurv.errors import listing, unknown
 from formulasurv.formula.syntax import parse_formula, spell
-from formulasurv.formula.terms import RightSide, spell_right_side
+from formulasurv.formula.terms import read_right_side, spell_right_side
 from formulasurv.priors.assignment import without
 
 
@@ -29,22 +29,17 @@ def versions(description: Description, factor: str) -> dict[str, tuple[list[str]
         description.priors.given, scales + [n for g in groups for n in g.correlations.values()]
     )
     complete, none = [], []
-    for index, predictor in description.predictors.items():
-        left = (
-            spell(parse_formula(description.formulas[0])[0])
-            if index == 0
-            else predictor.prefix[:-1]
-        )
-        pairs = list(zip(predictor.side.groups, predictor.groups, strict=True))
-        others = [term for term, group in pairs if group not in groups]
-        freed = [
-            replace(term, correlated=False) if group in groups else term for term, group in pairs
+    for text in description.formulas:
+        left, right = parse_formula(text)
+        side = read_right_side(right)
+        own = [
+            term
+            for term in side.groups
+            if frozenset(term.factor) == description.factors[factor].key
         ]
-        complete.append(_formula(left, replace(predictor.side, groups=others)))
-        none.append(_formula(left, replace(predictor.side, groups=freed)))
+        others = [term for term in side.groups if term not in own]
+        freed = [replace(term, correlated=False) if term in own else term for term in side.groups]
+        complete.append(f"{spell(left)} ~ {spell_right_side(replace(side, groups=others))}")
+        none.append(f"{spell(left)} ~ {spell_right_side(replace(side, groups=freed))}")
     wide = {str(name): description.priors.wide_scales[name] for name in scales}
     return {"complete": (complete, shared), "none": (none, shared | wide)}
-
-
-def _formula(left: str, side: RightSide) -> str:
-    return f"{left} ~ {spell_right_side(side)}"

@@ -66,13 +66,17 @@ def _ratios(posterior: Posterior, wanted: bool | str) -> dict[Name, tuple[str, F
     for index, parameter in enumerate(description.distribution.parameters, start=1):
         if parameter.link == "logit":
             ratios[index] = ("odds", 1.0)
+    # A term that also moves the baseline's shape has no one hazard ratio.
+    family = description.distribution.family
+    shaping = [p for i, p in description.predictors.items() if 0 < i <= len(family.parameters)]
+    changing = {name for p in shaping for name in p.coding.names if family.ratio == "hazard"}
     return {
         name: ratios[index]
         for index, predictor in description.predictors.items()
         for name, is_level in zip(
             predictor.coefficients, predictor.coding.level_columns, strict=True
         )
-        if index in ratios and not is_level
+        if index in ratios and not is_level and name not in changing
     }
 
 

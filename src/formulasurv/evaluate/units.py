@@ -19,6 +19,7 @@ class Observations:
     """A unit is a record, which may stand for several individuals who are left out one by one."""
 
     is_exact = True
+    refit_above = 1.0
 
     def __init__(self, description: Description) -> None:
         self.description, response = description, description.response
@@ -44,6 +45,9 @@ class Observations:
 
 class Groups:
     """A unit is all the rows that share a value of one column, or a level of one factor."""
+
+    refit_above = 0.5
+    """A group's score can be 0.3 off at a Pareto k of 0.65, with few others to even it out."""
 
     def __init__(self, posterior: Posterior, by: str) -> None:
         self.description = description = posterior.description

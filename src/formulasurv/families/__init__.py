@@ -11,6 +11,7 @@ from formulasurv.families.loglogistic import LOGLOGISTIC
 from formulasurv.families.lognormal import LOGNORMAL
 from formulasurv.families.negativebinomial import NEGATIVE_BINOMIAL
 from formulasurv.families.poisson import POISSON
+from formulasurv.families.spline import SPLINE
 from formulasurv.families.weibull import WEIBULL
 
 FAMILIES = {
@@ -23,6 +24,7 @@ FAMILIES = {
         LOGLOGISTIC,
         GOMPERTZ,
         GENGAMMA,
+        SPLINE,
         BINOMIAL,
         BERNOULLI,
         BETA_BINOMIAL,

@@ -10,9 +10,10 @@ from formulasurv.families.likelihood import Likelihood
 
 def row_derivatives(
     likelihood: Likelihood, linear: Sequence[Floats], units: Sequence[float]
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """Weighted gradients, (predictors, draws, records), and the draws' mean negative Hessians.
 
+    The Hessians are made positive semi-definite; what that added to their diagonals comes third.
     `units` holds the size of a plausible change in each predictor.
     """
     gradient = likelihood.score_with_gradient(linear)[1:]
@@ -22,8 +23,8 @@ def row_derivatives(
         shifted[p] = linear[p] + 1e-6 * unit
         change = gradient - likelihood.score_with_gradient(shifted)[1:]
         curvature[p] = change.mean(axis=1) / (1e-6 * unit)
-    weight = likelihood.records.weight
-    return gradient * weight, _make_positive(curvature) * weight
+    weight, positive = likelihood.records.weight, _make_positive(curvature)
+    return gradient * weight, positive * weight, (positive - curvature).diagonal().T * weight
 
 
 def _make_positive(curvature: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from formulasurv.arrays import Floats
-from formulasurv.families.kernel import Kernel
+from formulasurv.families.kernel import BlockKernel
 
 
 class Support(Enum):
@@ -44,6 +44,8 @@ class Parameter:
     link: str = "log"
     unit_power: int = 0
     """The power of the response's unit in which the parameter is measured."""
+    is_step: bool = False
+    """Whether it is one of a set that a smoothing prior draws towards zero together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Family:
     draw: Callable[..., Floats]
     """Random values, from a generator and the numbers of trials."""
     parameters: tuple[Parameter, ...] = ()
-    kernel: Kernel | None = None
+    kernel: BlockKernel | None = None
     log_density: Callable[..., Floats] | None = None
     """In place of a kernel, for the families that only Bambi has: from values and trials."""
     inverse_survival: Callable[..., Floats] | None = None

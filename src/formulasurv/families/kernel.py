@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numba import types
@@ -16,7 +16,7 @@ from formulasurv.native.memory import Matrix, native_type
 DENSITY, UPPER_TAIL, LOWER_TAIL = range(3)
 
 _MATRIX = native_type(Matrix)
-_SIGNATURE = types.void(
+SIGNATURE = types.void(
     types.int64, _MATRIX, types.int64, types.int64, types.int64, _MATRIX, _MATRIX
 )
 
@@ -38,6 +38,16 @@ def _no_constants(second: Dual, third: Dual) -> Dual:
 @inline
 def _unchanged(location: Dual, point: Point, constants: Any) -> tuple[Dual, Dual]:
     return location, constant(0.0)
+
+
+class BlockKernel(Protocol):
+    """What the row likelihood needs of a family. `Kernel` builds one from scalar functions."""
+
+    @property
+    def width(self) -> int: ...
+    @property
+    def address(self) -> int: ...
+    def points(self, values: Floats, trials: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Kernel:
 
         It reads `count` points from `start`, and the first `count` columns of `parameters`. It
         writes the values to the first row of `out` and their derivatives to the next rows. All
-        parameters but the location are taken to be equal within each `run` of columns.
+        parameters but the location are taken to be equal within each `run` of columns: 1, or all.
         """
         width, constants, standardise = self.width, self.constants, self.standardise
         log_density, log_tail = self.log_density, self.log_tail
@@ -106,7 +116,7 @@ class Kernel:
 
         # Cached closures that share a name can be linked in each other's place.
         loop.__qualname__ = f"{self.name}_loop"
-        return entry_point(loop, _SIGNATURE, f"the {self.name} family").address
+        return entry_point(loop, SIGNATURE, f"the {self.name} family").address
 
 
 @inline

@@ -74,11 +74,14 @@ class Likelihood:
 
     def _run(self, linear: Sequence[Floats], layers: int) -> Floats:
         shape = np.broadcast_shapes(*(values.shape for values in linear), (1, len(self.records)))
-        parameters = np.empty((len(linear), *shape))
-        for layer, values in zip(parameters, linear, strict=True):
+        location = np.ascontiguousarray(np.broadcast_to(linear[0], shape), dtype=float)
+        others = np.empty(
+            (len(linear) - 1, shape[0], max((v.shape[-1] for v in linear[1:]), default=1))
+        )
+        for layer, values in zip(others, linear[1:], strict=True):
             layer[...] = values
         out = np.empty((layers, *shape))
-        scoring.score_draws(scoring.Request(self.rows, self.order, parameters, out))
+        scoring.score_draws(scoring.Request(self.rows, self.order, location, others, out))
         return out
 
     @cached_property

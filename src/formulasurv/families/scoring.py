@@ -55,7 +55,9 @@ class Request(NamedTuple):
 
     rows: Rows
     order: Indices
-    parameters: Stack
+    location: Matrix
+    others: Stack
+    """(parameters, draws, records), or with 1 in place of records if none of them varies."""
     out: Stack
 
 
@@ -157,19 +159,27 @@ def _mix_in_cure(out: Matrix, i: int, width: int, logit: float, includes_never: 
 
 
 def _score_draws(request: Request) -> None:
-    rows, order, parameters, out = request
-    layers = len(parameters) + 1
+    rows, order, location, others, out = request
+    layers = len(others) + 2
     work = np.empty((2 + SPARE_BLOCKS, layers, BLOCK))
-    for draw in range(parameters.shape[1]):
+    for draw in range(len(location)):
         for block in range(len(rows.blocks)):
             start, count = rows.blocks[block, 0], rows.blocks[block, 1]
-            for p in range(layers - 1):
-                for i in range(count):
-                    work[0, p, i] = parameters[p, draw, order[start + i]]
+            own = order[start : start + count]
+            for i in range(count):
+                work[0, 0, i] = location[draw, np.uint64(own[i])]
+            for p in range(len(others)):
+                if others.shape[2] > 1:
+                    for i in range(count):
+                        work[0, 1 + p, i] = others[p, draw, np.uint64(own[i])]
+                else:
+                    value = others[p, draw, 0]
+                    for i in range(count):
+                        work[0, 1 + p, i] = value
             call(rows.score_block, (rows, block, work[0], work[1], work[2:]))
             for layer in range(len(out)):
                 for i in range(count):
-                    out[layer, draw, order[start + i]] = work[1, layer, i]
+                    out[layer, draw, np.uint64(own[i])] = work[1, layer, i]
 
 
 @cache

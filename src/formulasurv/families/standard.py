@@ -18,6 +18,11 @@ from formulasurv.native.dual import Dual, chain, exp, softplus
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_normal_cdf, log_normal_density
 
+# The tanh-sinh rule on (0, 1), which is at ease with singularities at either end.
+_STEPS = np.arange(-14, 15) * 0.2
+NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_STEPS)))
+WEIGHTS = 0.2 * np.pi * np.cosh(_STEPS) * NODES * NODES[::-1]
+
 
 @dataclass(frozen=True)
 class Standard:

@@ -57,7 +57,7 @@ _TRANSFORMS = {
     "poly": transforms.Polynomial,
     "bs": transforms.BSpline,
 }
-_FUNCTIONS = [*_ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, "I", "C", "factor", "offset", "hsgp"]
+_FUNCTIONS = [*_ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, "I", "C", "factor", "offset", "hsgp", "tve"]
 
 
 class Evaluator:

@@ -82,9 +82,10 @@ def _tidy(column: pd.Series) -> pd.Series:
         return _relabel(column.cat.codes, labels).astype(pd.CategoricalDtype(order))
     kind = dtypes.infer_dtype(column, skipna=True)
     if kind == "boolean":
-        return column.astype("boolean")
+        return column.astype("boolean" if column.hasnans else bool)
     if kind == "integer":
-        return column.astype("UInt64" if column.dtype.kind == "u" else "Int64")
+        whole = column.astype("UInt64" if column.dtype.kind == "u" else "Int64")
+        return whole if column.hasnans else whole.astype(whole.dtype.numpy_dtype)
     if kind in ("floating", "mixed-integer-float", "decimal", "empty"):
         return pd.Series(column.to_numpy(dtype=float, na_value=np.nan))
     if kind in ("datetime", "datetime64", "date"):

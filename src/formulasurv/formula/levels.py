@@ -47,6 +47,7 @@ class Factor:
 
     def __init__(self, variables: Term, evaluator: Evaluator, frame: pd.DataFrame) -> None:
         self.name = term_name(variables)
+        self.key = frozenset(variables)
         self.columns = columns_of(*variables)
         self._variables, self._evaluator = variables, evaluator
         columns = self._read(frame)

@@ -25,6 +25,8 @@ class RightSide:
     offsets: list[Node] = field(default_factory=list)
     smooths: list[Call] = field(default_factory=list)
     groups: list[GroupTerm] = field(default_factory=list)
+    varying: list[Term] = field(default_factory=list)
+    """The terms in tve(), which are among `terms` too."""
 
 
 def term_name(term: Term) -> str:
@@ -38,6 +40,7 @@ def spell_right_side(side: RightSide) -> str:
         return ":".join(map(spell, term))
 
     parts = [str(int(side.intercept)), *map(product, side.terms), *map(spell, side.smooths)]
+    parts += [f"tve({product(term)})" for term in side.varying]
     parts += [f"offset({spell(node)})" for node in side.offsets]
     for group in side.groups:
         bar = "|" if group.correlated else "||"
@@ -56,6 +59,10 @@ def read_right_side(node: Node) -> RightSide:
             side.offsets.append(part.bind("x")["x"])
         elif added and isinstance(part, Call) and part.function == "hsgp":
             side.smooths.append(part)
+        elif added and isinstance(part, Call) and part.function == "tve":
+            terms = _expand(part.bind("x")["x"])
+            side.varying = _combine("+", side.varying, terms, part)
+            side.terms = _combine("+", side.terms, terms, part)
         else:
             side.terms = _combine("+" if added else "-", side.terms, _expand(part), part)
     side.terms.sort(key=len)
@@ -83,7 +90,7 @@ def _read_groups(node: Node) -> list[GroupTerm]:
             "A group term has one bar: (x|g), or (x||g) for independent effects."
         )
     effects = read_right_side(node.operands[0])
-    if effects.groups or effects.offsets or effects.smooths:
+    if effects.groups or effects.offsets or effects.smooths or effects.varying:
         raise node.place.error("Only ordinary terms can vary by group. For nesting write (1|a/b).")
     if not effects.intercept and not effects.terms:
         raise node.place.error("This group term has no effects. Write (1|g) for intercepts.")
@@ -94,7 +101,7 @@ def _read_groups(node: Node) -> list[GroupTerm]:
 def _expand(node: Node) -> list[Term]:
     if isinstance(node, Bracketed):
         return _expand(node.inner)
-    if isinstance(node, Call) and node.function in ("offset", "hsgp"):
+    if isinstance(node, Call) and node.function in ("offset", "hsgp", "tve"):
         raise node.place.error(f"{node.function}() must be added as a term of its own.")
     if isinstance(node, Column | Call):
         return [(node,)]

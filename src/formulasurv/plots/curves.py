@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from formulasurv.arrays import Floats
 from formulasurv.plots.style import NEW, legend, palette, percent, plain, single, styled
@@ -45,6 +46,13 @@ def draw_curves(
     if steps:
         entries["observed"] = Line2D([], [], color="0.25", linewidth=0.9)
     ax.set(xlabel=plain(label), ylabel=kind)
-    ax.set_ylim(0, 1.02 if kind == "survival" else None)
+    if kind == "hazard ratio":
+        ax.axhline(1, color=NEW, linewidth=0.8, zorder=0)
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.set_ylim(0, 1.02 if kind == "survival" else None)
     legend(ax, entries, by)
     return ax

@@ -1,14 +1,20 @@
 """The tables behind `plot_survival` and `plot_hazard`."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats, Ints
-from formulasurv.description import Description
+from formulasurv.families.records import Records
+from formulasurv.formula.predictor import predictor_columns
 from formulasurv.posterior import Posterior
+from formulasurv.predict.bands import typical_row
+from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.linear import Linear, check_groups, thin
-from formulasurv.predict.prediction import long_table
+from formulasurv.predict.prediction import distinct_rows, long_table
 from formulasurv.predict.quantities import Quantity
 
 _POINTS = 60
@@ -26,36 +32,68 @@ def curve_table(
     check_groups(groups)
     description = posterior.description
     own = description.response.records[records]
-    start = max(0.0, own.window_lower[own.weight > 0].min())
-    bounds = np.append(own.lower, own.upper)
-    # Hazards change fastest early on, and may be infinite at the very start.
-    shares = np.linspace(0, 1, _POINTS + 1)[kind == "hazard" :] ** 1.5
-    times = start + shares * (bounds[np.isfinite(bounds)].max() - start)
+    start, times = _times(own)
+    times = times[kind == "hazard" :]  # a hazard may be infinite at the very start
     quantity = Quantity.of(description, kind, times, start or None)
 
-    weight = np.bincount(description.response.rows[records], own.weight, len(description.frame))
-    rows, weight = _distinct_rows(description, weight, groups)
-    rng = np.random.default_rng(0)
-    thinned = (
-        Linear.fitted(description, posterior.draws).at_draws(thin(posterior.count, _DRAWS)).draws
-    )
+    rng, rows = np.random.default_rng(0), description.response.rows[records]
+    thinned = {
+        name: values[thin(posterior.count, _DRAWS)] for name, values in posterior.draws.items()
+    }
     linear = Linear.of(description, thinned, description.frame.iloc[rows], groups, rng)
-    bounds = interval(quantity.draws(linear, rng, weight), prob)
-    return long_table(pd.DataFrame(index=[0]), times, bounds)
+    first, copies = distinct_rows(linear, [])
+    weight: Floats = np.bincount(copies, own.weight)
+    if len(first) > _MOST_ROWS:
+        marks = (np.arange(_MOST_ROWS) + 0.5) / _MOST_ROWS * weight.sum()
+        chosen, weight = np.unique(np.searchsorted(np.cumsum(weight), marks), return_counts=True)
+        first = first[chosen]
+    return long_table(
+        pd.DataFrame(index=[0]), times, interval(quantity.draws(linear[first], rng, weight), prob)
+    )
 
 
-def _distinct_rows(
-    description: Description, weight: Floats, groups: str | None
-) -> tuple[Ints, Floats]:
-    """One row for each distinct set of predictors, or an even sample of them if there are many."""
-    rows = np.flatnonzero(weight > 0)
-    columns = description.predictor_columns(factors=groups in (None, "fitted", "new"))
-    if not columns:
-        return rows[:1], np.ones(1)
-    codes = description.frame.iloc[rows].groupby(columns, observed=True).ngroup().to_numpy()
-    first, totals = np.unique(codes, return_index=True)[1], np.bincount(codes, weight[rows])
-    if len(first) <= _MOST_ROWS:
-        return rows[first], totals
-    marks = (np.arange(_MOST_ROWS) + 0.5) / (_MOST_ROWS) * totals.sum()
-    chosen, repeats = np.unique(np.searchsorted(np.cumsum(totals), marks), return_counts=True)
-    return rows[first[chosen]], repeats.astype(float)
+def hazard_ratio_tables(
+    posterior: Posterior, variable: str | None, levels: Sequence[Any] | None, prob: float
+) -> dict[object, pd.DataFrame]:
+    """Each level against the first, for a typical row of a typical group."""
+    description = posterior.description
+    varying = [
+        name
+        for i, p in description.predictors.items()
+        if i
+        for name in predictor_columns(p.side, False)
+    ]
+    variable = variable or next(iter(varying + description.predictor_columns(factors=False)), "")
+    check_variable(description, variable, "typical")
+    if levels is None:
+        column = description.frame[variable]
+        is_few = column.dtype.kind == "O" or column.nunique() <= 4
+        levels = (
+            description.split(variable)[1] if is_few else column.quantile([0.25, 0.75]).tolist()
+        )
+    times = _times(description.response.records)[1]
+    quantity = Quantity.of(description, "hazard", times[1:])
+    row = typical_row(description, np.ones(len(description.frame), dtype=bool), None, None)
+    return {
+        f"{variable} {level} against {levels[0]}": contrast(
+            quantity,
+            posterior.draws,
+            variable,
+            [levels[0], level],
+            "ratio",
+            row,
+            "typical",
+            prob,
+            0,
+        )
+        for level in levels[1:]
+    }
+
+
+def _times(records: Records) -> tuple[float, Floats]:
+    """The first entry, and times from then on. They crowd early, where hazards change fastest."""
+    start = max(0.0, records.window_lower[records.weight > 0].min())
+    bounds = np.append(records.lower, records.upper)
+    return start, start + np.linspace(0, 1, _POINTS + 1) ** 1.5 * (
+        bounds[np.isfinite(bounds)].max() - start
+    )

@@ -1,18 +1,17 @@
 """Survival, hazard, quantiles and restricted means of a mixture of event times."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy import integrate
 
-from formulasurv.arrays import Floats
-from formulasurv.families.likelihood import Distribution, Likelihood
+from formulasurv.arrays import Bools, Floats
+from formulasurv.families.likelihood import Likelihood
 from formulasurv.families.records import Records
 from formulasurv.predict import simulate
 from formulasurv.predict.mixture import Mixture
 
-_FAR = 45.0
-"""A cumulative hazard past which nothing survives that a mean could notice."""
-_SQUEEZE = 8
 _MOST_STEPS = 100
 
 
@@ -47,7 +46,8 @@ class Curves:
     def rmst(self, time: float) -> Floats:
         if time <= self.given:
             return time + 0 * self._log_entry
-        return time * self.survival(time) + self._partial_mean(self.given, time, self._log_entry)
+        span = time - self.given
+        return self.given + self._area(lambda v: (self.given + span * v**4, 4 * span * v**3))
 
     def mean(self) -> Floats:
         mixture = self.mixture
@@ -57,12 +57,11 @@ class Curves:
         if not self.given:
             return whole
         # Taking away the early part is exact for heavy tails, but cancels when few are left.
-        with np.errstate(all="ignore"):
-            by_removal = (whole - self._partial_mean(0.0, self.given, 0.0)) / np.exp(
-                self._log_entry
-            )
-            direct = self._partial_mean(self.given, np.inf, self._log_entry)
-        return np.where((self._log_entry > -4) | np.isinf(whole), by_removal, direct)
+        rest = (whole - Curves(mixture).rmst(self.given)) / np.exp(self._log_entry)
+        if (is_late := (self._log_entry < -4) & np.isfinite(whole)).any():
+            direct = self._area(lambda v: (self.given / v**2, 2 * self.given / v**3), is_late)
+            rest = np.where(is_late, direct, rest)
+        return self.given + np.where(np.isinf(whole), np.inf, rest)
 
     def quantile(self, probability: float) -> Floats:
         mixture, target = self.mixture, self._log_entry + np.log1p(-probability)
@@ -104,29 +103,19 @@ class Curves:
     def _log_survival(self, time: Floats | float) -> Floats:
         return self.mixture.log_average(score(self.mixture, time, np.inf))
 
-    def _partial_mean(self, start: float, stop: float, log_scale: Floats | float) -> Floats:
-        """The integral of t f(t) from start to stop, over exp(log_scale).
+    def _area(
+        self, clock: Callable[[float], tuple[float, float]], wanted: Bools | bool = True
+    ) -> Floats:
+        """The area under the survival curve. `clock` maps (0, 1) to times, and gives its slope."""
 
-        It is taken over a root of the survival probability, where no family has a sharp peak.
-        """
-        mixture, distribution = self.mixture, self.mixture.distribution
-        linear, log_share = mixture.linear, np.zeros(1)
-        if distribution.cure:
-            *linear, logit = linear
-            log_share = -np.logaddexp(0, logit)
-        plain = Distribution(distribution.family, distribution.link)
-        susceptible = Mixture(plain, linear, mixture.weight, mixture.pooled)
-        first = -score(susceptible, start, np.inf)
-        last = -score(susceptible, stop, np.inf) if stop < np.inf else np.inf
-        with np.errstate(invalid="ignore"):
-            width = -np.expm1(-np.fmin(last - first, _FAR) / _SQUEEZE)
-        total = np.zeros(width.shape)
-        for node, weight in zip(simulate.NODES, simulate.WEIGHTS, strict=True):
-            times = simulate.inverse_survival(
-                plain, linear, _SQUEEZE * np.log1p(-node * width) - first
-            )
-            total += np.fmin(times, stop) * (1 - node * width) ** (_SQUEEZE - 1) * weight
-        return mixture.average(_SQUEEZE * total * width * np.exp(log_share - first - log_scale))
+        def height(v: float) -> Floats:
+            time, slope = clock(v)
+            return np.nan_to_num(self.survival(time)) * slope * wanted
+
+        area = integrate.quad_vec(
+            height, 0, 1, epsrel=1e-3, norm="max", limit=40, quadrature="gk15"
+        )[0]
+        return area + 0 * self._log_entry
 
 
 def score(
@@ -140,6 +129,7 @@ def score(
         )
     own = mixture.linear[1 : 1 + len(distribution.family.parameters)]
     varying = any(values.shape[1:] != (1, 1) for values in own)
-    linear = [np.broadcast_to(values, shape).reshape(shape[0], -1) for values in mixture.linear]
+    linear = [v if v.shape[1:] == (1, 1) else np.broadcast_to(v, shape) for v in mixture.linear]
+    linear = [values.reshape(len(values), -1) for values in linear]
     records = Records.of(np.full(shape[1] * shape[2], lower), upper)
     return Likelihood(distribution, records, varying).score(linear).reshape(shape)

@@ -1,13 +1,15 @@
 """Predictions for users' rows, as draws or as a table."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from formulasurv.arrays import Floats, chunks
+from formulasurv.arrays import Floats, Ints, chunks
 from formulasurv.description import Description, Draws
 from formulasurv.errors import warn
 from formulasurv.formula import frames
@@ -61,35 +63,74 @@ class Prediction:
         linear = Linear.of(description, draws, frame, groups, rng, allow_new_levels)
         return cls(quantity, linear, rng, weight if standardize else None)
 
-    def _pieces(self) -> list[slice]:
-        if self.row_weight is not None:
-            return [slice(None)]
-        points = 1 if self.quantity.at is None else len(self.quantity.at)
-        return list(chunks(len(self.linear), self.linear.count * points))
+    @cached_property
+    def _distinct(self) -> tuple[Linear, Ints]:
+        """Rows with the same predictors have the same prediction, unless it is a random draw."""
+        if self.quantity.kind == "response":
+            return self.linear, np.arange(len(self.linear))
+        first, copies = distinct_rows(self.linear, self.quantity.columns)
+        return self.linear[first], copies
 
-    def _draws(self, rows: slice) -> Floats:
-        return self.quantity.draws(self.linear[rows], self.rng, self.row_weight)
+    def _pieces(self) -> Iterator[Floats]:
+        """The draws for the distinct rows, a few rows at a time; or for all rows averaged."""
+        linear, copies = self._distinct
+        if self.row_weight is not None:
+            yield self.quantity.draws(linear, self.rng, np.bincount(copies, self.row_weight))
+            return
+        points = 1 if self.quantity.at is None else len(self.quantity.at)
+        for rows in chunks(len(linear), linear.count * points):
+            yield self.quantity.draws(linear[rows], self.rng)
+
+    def _all_rows(self, pieces: list[Floats]) -> Floats:
+        values = np.concatenate(pieces, axis=1)
+        return values if self.row_weight is not None else values[:, self._distinct[1]]
+
+    def draws(self) -> Floats:
+        """As (draws, rows, at)."""
+        return self._all_rows(list(self._pieces()))
 
     def array(self, chains: int) -> xr.DataArray:
-        values = np.concatenate([self._draws(rows) for rows in self._pieces()], axis=1)
+        values = self.draws()
         labels = row_labels(self.linear.frame) if self.row_weight is None else [0]
         return label_draws(values, chains, self.quantity.kind, labels, self.quantity.at)
 
     def table(self, prob: float) -> pd.DataFrame:
         check_prob(prob)
         parts, undefined = [], 0.0
-        for rows in self._pieces():
-            values = self._draws(rows)
+        for values in self._pieces():
             undefined = max(undefined, np.isnan(values).mean(axis=0).max())
             parts.append(interval(values, prob, self.quantity.is_count))
-        if undefined > 0.01:
-            warn(
-                f"In some rows the prediction is undefined for {undefined:.0%} of the draws, which "
-                "are left out. An identity link can take a mean below zero; the log link cannot."
-            )
+        warn_of_undefined(
+            undefined, "An identity link can take a mean below zero; the log link cannot."
+        )
         shown = [c for c in self.linear.description.predictor_columns() if c in self.linear.frame]
         labels = self.linear.frame[shown] if self.row_weight is None else pd.DataFrame(index=[0])
-        return long_table(labels, self.quantity.at, np.concatenate(parts, axis=1))
+        return long_table(labels, self.quantity.at, self._all_rows(parts))
+
+
+def distinct_rows(linear: Linear, extra: list[str]) -> tuple[Ints, Ints]:
+    """The first of each set of rows that the model cannot tell apart, and each row's set."""
+    description = linear.description
+    columns = description.predictor_columns(factors=False) + extra
+    for name, factor in description.factors.items():
+        columns += [
+            c
+            for c in factor.columns
+            if c in linear.frame and linear.modes[name] in ("fitted", "new")
+        ]
+    keys = linear.frame[list(dict.fromkeys(columns))].reset_index(drop=True)
+    copies = np.zeros(len(keys), dtype=np.int64)
+    if columns:
+        copies = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
+    return np.unique(copies, return_index=True)[1], copies
+
+
+def warn_of_undefined(share: float, reason: str) -> None:
+    if share > 0.01:
+        warn(
+            f"The result is undefined for up to {share:.0%} of the draws, which are left "
+            f"out. {reason}"
+        )
 
 
 def row_labels(frame: pd.DataFrame) -> pd.Index:

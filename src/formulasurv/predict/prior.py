@@ -39,6 +39,8 @@ def _draw(description: Description, count: int, rng: np.random.Generator) -> Dra
             draws[name] = bambi.draw_prior(prior, count, rng)
         else:
             draws[name] = prior.quantile(rng.random(count))
+    for scale, steps in description.priors.shrunk.items():
+        draws |= {name: rng.normal(0, draws[scale]) for name in steps}
     for group in description.groups:
         if group.correlations:
             size, eta = len(group.effects), description.priors.correlations[group.correlation].eta

@@ -7,13 +7,9 @@ import numpy as np
 from formulasurv.arrays import Floats, Ints
 from formulasurv.families.likelihood import Distribution, Likelihood
 from formulasurv.families.records import Records
+from formulasurv.families.standard import NODES, WEIGHTS
 
 _REJECTION_ROUNDS = 8
-
-# The tanh-sinh rule on (0, 1), which is at ease with singularities at either end.
-_STEPS = np.arange(-14, 15) * 0.2
-NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_STEPS)))
-WEIGHTS = 0.2 * np.pi * np.cosh(_STEPS) * NODES * NODES[::-1]
 
 
 def score_cells(

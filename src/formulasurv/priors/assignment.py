@@ -14,13 +14,14 @@ from formulasurv.errors import PriorError, unknown
 from formulasurv.families.family import Parameter
 from formulasurv.families.likelihood import Distribution
 from formulasurv.families.links import LINKS, Link
-from formulasurv.formula.coding import Name
+from formulasurv.formula.coding import INTERCEPT, Name
 from formulasurv.formula.predictor import Design, Group, Predictor
 from formulasurv.priors.distributions import AnyPrior, BambiPrior, Constant, Prior
 from formulasurv.priors.notation import LKJ, Between, Stated, is_bambi_prior, read_prior
 from formulasurv.priors.scaling import ResponseScale, column_scales
 
 WIDTH = 2.5
+_SMOOTHING = 0.4
 _DEFAULT_LKJ = LKJ(2.0)
 _CENTRAL_95 = 2 * special.ndtri(0.975)
 
@@ -30,6 +31,8 @@ class Priors:
     given: dict[str, Any]
     """What the user wrote."""
     scalars: dict[Name, AnyPrior] = field(default_factory=dict)
+    shrunk: dict[Name, list[Name]] = field(default_factory=dict)
+    """Each smoothing scale, and the steps that are normal around zero with that scale."""
     correlations: dict[str, LKJ] = field(default_factory=dict)
     centring: dict[int, Floats] = field(default_factory=dict)
     """For each predictor, the matrix that takes its coefficients to what their priors apply to."""
@@ -64,7 +67,10 @@ class Assigner:
     def constant(self, parameter: Parameter) -> None:
         """For a parameter that has no formula."""
         name, link = Name(parameter.name), LINKS[parameter.link]
-        self._assign(name, self._default(parameter), link, bounds=link)
+        if parameter.is_step:
+            self._shrink(name, Name(INTERCEPT), _SMOOTHING)
+        else:
+            self._assign(name, self._default(parameter), link, bounds=link)
         self._priors.units.append(self._level_of(parameter)[3])
 
     def predictor(
@@ -93,6 +99,11 @@ class Assigner:
         self._priors.units.append(step)
         centring = scales.centring
         for column, name in enumerate(predictor.coefficients):
+            if index and distribution.parameters[index - 1].is_step:
+                self._shrink(
+                    name, predictor.coding.names[column], _SMOOTHING / scales.spread[column]
+                )
+                continue
             if is_level[column]:
                 default = Prior("normal", (centre, level_width))
             else:
@@ -115,6 +126,16 @@ class Assigner:
         for smooth in predictor.side.smooths:
             for suffix, default in [("sigma", Prior("exponential", (1 / step,))), ("ell", _LENGTH)]:
                 self._assign(Name(f"{predictor.prefix}{smooth}_{suffix}"), default, _LOG, _LOG)
+
+    def _shrink(self, name: Name, column: Name, size: float) -> None:
+        is_baseline = column == Name(INTERCEPT)
+        scale = (
+            Name("spline_sigma")
+            if is_baseline
+            else Name(f"tve({column.variable})_sigma", column.label)
+        )
+        self._priors.shrunk.setdefault(scale, []).append(name)
+        self._assign(scale, Prior("exponential", (1 / size,)), _LOG, _LOG)
 
     def _default(self, parameter: Parameter) -> Prior:
         prior = read_prior(parameter.prior, parameter.name)

@@ -30,9 +30,15 @@ class RowLikelihood(Op):
 
     @cached_property
     def template(self) -> Packed[Request]:
-        nothing = np.empty((0, 0, 0))
+        nothing = np.empty((0, 0, 1))
         return Packed(
-            Request(self.likelihood.rows, self.counted[self.likelihood.order], nothing, nothing)
+            Request(
+                self.likelihood.rows,
+                self.counted[self.likelihood.order],
+                nothing[:, :, 0].copy(),
+                nothing,
+                nothing,
+            )
         )
 
     def make_node(self, linear: Any) -> Any:
@@ -57,9 +63,9 @@ def _compile_op(op: RowLikelihood, **options: Any) -> Any:
     @numba.njit
     def perform(linear: Any) -> Any:
         width, count = linear.shape
-        rows, order, _, _ = unpack(template, Request)
+        rows, order, _, _, _ = unpack(template, Request)
         parameters, out = linear.copy().reshape(width, 1, count), np.zeros((width + 1, 1, count))
-        call(function, (Request(rows, order, parameters, out),))
+        call(function, (Request(rows, order, parameters[0], parameters[1:], out),))
         return out.reshape(width + 1, count) * weight
 
     return perform

@@ -44,6 +44,17 @@ def add_variable(prior: AnyPrior, name: str) -> Any:
     return get_distribution_from_prior(converted)(name, **converted.args)
 
 
+def shrunk_variable(scale_prior: AnyPrior, scale_name: str, name: str) -> Any:
+    """A non-centred normal variable. The first one to need its scale adds that too."""
+    model = pm.modelcontext(None)
+    scale = (
+        model[scale_name]
+        if scale_name in model.named_vars
+        else add_variable(scale_prior, scale_name)
+    )
+    return pm.Deterministic(name, scale * pm.Normal(f"{name}_offset"))
+
+
 def prior_log_density(prior: BambiPrior, values: Floats) -> Floats:
     with pm.Model() as model:
         variable = add_variable(prior, "value")

@@ -18,7 +18,7 @@ from bambi.defaults.families import BUILTIN_FAMILIES
 from formulasurv.description import Description
 from formulasurv.engines.bambi.families import LOG_MEDIAN
 from formulasurv.engines.bambi.likelihood import custom_family
-from formulasurv.engines.bambi.priors import to_bambi
+from formulasurv.engines.bambi.priors import shrunk_variable, to_bambi
 from formulasurv.engines.bambi.smooths import Smooth
 from formulasurv.families.family import Support
 from formulasurv.formula.coding import INTERCEPT, Name
@@ -55,10 +55,7 @@ class Translation:
         self._reserved = {*parameters, INTERCEPT, "chain", "draw"}
         self._potentials: list[Any] = []
 
-        priors = {
-            theirs: to_bambi(description.priors.scalars[ours])
-            for ours, theirs in self.variables.items()
-        }
+        priors = {theirs: self._prior(ours) for ours, theirs in list(self.variables.items())}
         formulas = []
         for index in description.predictors:
             left = parameters[index] if index else self._response(native)
@@ -80,6 +77,16 @@ class Translation:
         for parameter in parameters:
             self.model.parameters[parameter] = self.model.parameters.pop(parameter)
         self.model.build()
+
+    def _prior(self, name: Name) -> Any:
+        priors = self.description.priors
+        for position, (scale, steps) in enumerate(priors.shrunk.items()):
+            if name in steps:
+                label = self.variables[scale] = f"smoothing{position}_sigma"
+                return bmb.Prior(
+                    "Shrunk", dist=partial(shrunk_variable, priors.scalars[scale], label)
+                )
+        return to_bambi(priors.scalars[name])
 
     def _column(self, name: object, values: Any) -> str:
         """Add a column, under the nearest name that Bambi, nutpie and xarray all accept."""
@@ -117,7 +124,7 @@ class Translation:
             if position or not has_intercept:
                 label = self._column(predictor.coding.names[position], matrix[:, position])
                 terms.append(_quoted(label))
-            priors[label] = to_bambi(description.priors.scalars[name])
+            priors[label] = self._prior(name)
             self.variables[name] = prefix + label
         if design.offset.any():
             terms.append(f"offset({_quoted(self._column('offset_term', design.offset))})")

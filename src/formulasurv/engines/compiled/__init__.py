@@ -31,6 +31,7 @@ def name_draws(layout: Layout, values: Floats) -> Draws:
     draws = {
         name: scalars[:, place] for name, place in layout.place.items() if place >= layout.effects
     }
+    draws |= {name: values[:, layout.place[name]] for name in description.steps}
     for group in description.groups:
         for name in group.effects:
             draws[name] = values[:, layout.place[name] :][:, : len(group.factor.levels)]

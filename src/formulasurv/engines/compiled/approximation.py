@@ -51,7 +51,7 @@ class Whitened:
         border_hessian, border_pull = edge[split:], quadratic.pull[split:]
         if layout.coupled:
             self._add_factor(
-                layout.staged[0], _level_blocks(hessian, layout.staged[0]), pulls, _NO_LINKS
+                layout.staged[0], level_blocks(hessian, layout.staged[0]), pulls, _NO_LINKS
             )
         elif layout.staged:
             means = self._add_frozen_factors(hessian[:split, :split], pulls, theta)
@@ -144,19 +144,19 @@ class Whitened:
         for span in layout.staged:
             spread = np.linalg.inv(factors[layout.source(span)])
             prior = np.repeat((spread.T @ spread)[..., None], span.levels, axis=2)
-            blocks = _level_blocks(remaining, span)
+            blocks = level_blocks(remaining, span)
             if span.start:
-                blocks = _positive_part(blocks)
-            inverse = _as_sparse(np.linalg.inv((prior + blocks).T).T)
+                blocks = positive_part(blocks)
+            inverse = as_sparse(np.linalg.inv((prior + blocks).T).T)
             later = np.arange(hessian.shape[0]) >= span.stop
             links = remaining[span.start : span.stop] @ sparse.diags_array(later.astype(float))
             remaining = remaining - (links.T @ inverse @ links).multiply(pattern)
-            parts.append((span, _as_sparse(prior), blocks, inverse, links))
+            parts.append((span, as_sparse(prior), blocks, inverse, links))
         precision = hessian + sparse.block_diag([part[1] for part in parts], format="csr")
         guess = sparse.block_diag([part[3] for part in parts], format="csr")
         means = np.column_stack([cg(precision, p, rtol=1e-10, M=guess)[0] for p in pulls.T])
         for span, prior, blocks, _, links in parts:
-            own = (prior + _as_sparse(blocks)) @ means[span.start : span.stop] + links @ means
+            own = (prior + as_sparse(blocks)) @ means[span.start : span.stop] + links @ means
             self._add_factor(span, blocks, own, links.tocoo())
         return means
 
@@ -172,7 +172,7 @@ def _prior_factors(layout: Layout, theta: Floats) -> Floats:
     return factors
 
 
-def _level_blocks(hessian: Any, span: Span) -> Floats:
+def level_blocks(hessian: Any, span: Span) -> Floats:
     """Each level's own block, as (effects, effects, levels)."""
     size = len(span.effects)
     blocks = np.empty((size, size, span.levels))
@@ -183,13 +183,13 @@ def _level_blocks(hessian: Any, span: Span) -> Floats:
     return blocks
 
 
-def _as_sparse(blocks: Floats) -> Any:
+def as_sparse(blocks: Floats) -> Any:
     size, _, levels = blocks.shape
     row, column, level = np.indices(blocks.shape).reshape(3, -1)
     entries = (blocks.ravel(), (row * levels + level, column * levels + level))
     return sparse.csr_array(entries, shape=(size * levels, size * levels))
 
 
-def _positive_part(blocks: Floats) -> Floats:
+def positive_part(blocks: Floats) -> Floats:
     values, vectors = np.linalg.eigh(blocks.T)
     return ((vectors * np.maximum(values, 0)[:, None]) @ vectors.transpose(0, 2, 1)).T

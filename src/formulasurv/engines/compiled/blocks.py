@@ -7,7 +7,7 @@ import math
 
 from formulasurv.native.elementary import log
 from formulasurv.native.jit import helper, reduction
-from formulasurv.native.memory import Stack, Vector
+from formulasurv.native.memory import Stack, Vector, flat, view
 
 AB, AT_B, A_BT = range(3)
 
@@ -15,20 +15,40 @@ AB, AT_B, A_BT = range(3)
 @helper
 def add_product(out: Stack, a: Stack, b: Stack, form: int, scale: float) -> None:
     """out += scale * a b, with `a` or `b` transposed as `form` says."""
+    rows, columns, levels = out.shape
     inner = a.shape[0] if form == AT_B else a.shape[1]
-    levels = out.shape[2]
-    for row in range(out.shape[0]):
-        for column in range(out.shape[1]):
-            total = 0.0
+    if levels == 1:
+        _add_one_product(flat(out), flat(a), flat(b), rows, columns, inner, form, scale)
+        return
+    for row in range(rows):
+        for column in range(columns):
             for k in range(inner):
                 a0, a1 = (k, row) if form == AT_B else (row, k)
                 b0, b1 = (column, k) if form == A_BT else (k, column)
-                if levels == 1:
-                    total += a[a0, a1, 0] * b[b0, b1, 0]
-                else:
-                    for j in range(levels):
-                        out[row, column, j] += scale * a[a0, a1, j] * b[b0, b1, j]
-            out[row, column, 0] += scale * total
+                for j in range(levels):
+                    out[row, column, j] += scale * a[a0, a1, j] * b[b0, b1, j]
+
+
+@helper
+def _add_one_product(
+    out: Vector, a: Vector, b: Vector, rows: int, columns: int, inner: int, form: int, scale: float
+) -> None:
+    """With one level, the loops run along the matrices' rows instead, and skip their zeros."""
+    if columns == 1 and form == AT_B:
+        for k in range(inner):
+            add_scaled(out, scale * b[k], view(a, k * rows, (rows,)), rows)
+    elif columns == 1 or (form == A_BT and inner > 1):
+        for row in range(rows):
+            for column in range(columns):
+                pair = view(a, row * inner, (inner,)), view(b, column * inner, (inner,))
+                out[row * columns + column] += scale * dot(pair[0], pair[1], inner)
+    else:
+        for row in range(rows):
+            for k in range(inner):
+                factor = a[k * rows + row if form == AT_B else row * inner + k]
+                if factor != 0.0:
+                    own = view(out, row * columns, (columns,))
+                    add_scaled(own, scale * factor, view(b, k * columns, (columns,)), columns)
 
 
 @helper

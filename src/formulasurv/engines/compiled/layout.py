@@ -39,6 +39,7 @@ class Layout:
         self.likelihood = description.likelihood(self.records)
         self.coefficients = [n for p in description.predictors.values() for n in p.coefficients]
         self.coefficients += description.constants.values()
+        self.coefficients = [name for name in self.coefficients if name not in description.steps]
         self._lay_out_effects()
         self.unknowns = self.effects + len(self.coefficients)
         self.place |= {name: self.effects + i for i, name in enumerate(self.coefficients)}
@@ -50,10 +51,12 @@ class Layout:
         by_factor: dict[str, list[Name]] = {}
         for group in self.description.groups:
             by_factor.setdefault(group.factor.name, []).extend(group.effects)
-        factors = self.description.factors
+        factors, steps = self.description.factors, self.description.steps
         spans = [Span(0, names, len(factors[f].levels)) for f, names in by_factor.items()]
         spans.sort(key=lambda span: -span.stop)
-        staged, self.coupled = _plan(spans, len(self.coefficients), len(self.records))
+        staged, self.coupled = _plan(spans, len(self.coefficients) + len(steps), len(self.records))
+        # The spline's steps all inform one another, so they can only be in the border.
+        spans += [Span(0, [name], 1) for name in steps]
         self.effects, self.spans = 0, []
         self.place: dict[Name, int] = {}
         for span in spans:
@@ -93,6 +96,12 @@ class Layout:
                 for i, j in np.transpose(np.tril_indices(size)).tolist():
                     self._sources[effects[i], effects[j]] = self.factors + i * size + j
                 self.factors += size * size
+        for scale, steps in description.priors.shrunk.items():
+            self.place[scale] = self.effects + len(self.priors)
+            self.priors.append(self._prior(scale))
+            covariances.append([1, self.place[scale], 0, self.factors])
+            self._sources |= {(name, name): self.factors for name in steps}
+            self.factors += 1
         self.covariances = np.array(covariances, dtype=np.int64).reshape(-1, 4)
         flags = [name in logged for name in self.coefficients] + [False] * len(self.priors)
         encoded = [encode(prior, flag) for prior, flag in zip(self.priors, flags, strict=False)]

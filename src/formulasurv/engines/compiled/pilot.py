@@ -11,7 +11,12 @@ import numpy as np
 from scipy import sparse, special
 
 from formulasurv.arrays import Floats
-from formulasurv.engines.compiled.approximation import Quadratic, Whitened
+from formulasurv.engines.compiled.approximation import (
+    Quadratic,
+    Whitened,
+    level_blocks,
+    positive_part,
+)
 from formulasurv.engines.compiled.layout import Layout
 from formulasurv.engines.compiled.rows import ABSENT
 from formulasurv.engines.compiled.scalars import LOGGED, constrain, unconstrain
@@ -53,6 +58,10 @@ class _Pilot:
         self.design, self.offset = _design(layout)
         self.transposed = self.design.T.tocsr()
         self.likelihood = layout.description.likelihood(layout.records[layout.likelihood.order])
+        self.border_design = self.design[:, layout.border :]
+        staged = layout.data.terms[layout.data.terms[:, 3] < layout.border, 0]
+        self.in_border = ~np.isin(np.arange(layout.description.width), staged)
+        """Which linear predictors depend on the border alone."""
         self.z = _balanced_draws(layout.unknowns)
 
     def run(self) -> tuple[Whitened, Floats]:
@@ -145,17 +154,50 @@ class _Pilot:
         linear = (self.design @ values.T + self.offset[:, None]).T.reshape(
             len(u), -1, len(layout.records)
         )
-        gradient, curvature = row_derivatives(
+        gradient, curvature, excess = row_derivatives(
             self.likelihood, list(linear.transpose(1, 0, 2)), layout.description.priors.units
         )
         gradient = (self.transposed @ gradient.transpose(0, 2, 1).reshape(-1, len(u))).T
         hessian = (self.transposed @ _row_matrix(curvature) @ self.design).tocsr()
+        if np.isfinite(hessian.data).all():
+            hessian = self._without_excess(hessian, excess)
         scale = slopes.mean(axis=0)
         hessian.data *= scale[hessian.indices] * np.repeat(scale, np.diff(hessian.indptr))
         hessian = hessian + sparse.diags_array(prior_precision, format="csr")
         return Quadratic(
             hessian, hessian @ centre + (gradient * slopes + prior_slopes).mean(axis=0)
         )
+
+    def _without_excess(self, hessian: sparse.csr_array, excess: Floats) -> sparse.csr_array:
+        """Take back from the border what was added row by row, as far as the sum stays positive.
+
+        Single rows can curve the wrong way in a family's other parameters while their sum does not.
+        """
+        layout, split = self.layout, self.layout.border
+        if len(layout.staged) > 1 or not (excess[self.in_border] > 0).any():
+            return hessian
+        edge = hessian[:, split:].toarray()
+        schur, size = edge[split:], np.sqrt(edge[split:].diagonal()) + 1e-150
+        if layout.staged:
+            blocks = level_blocks(hessian, layout.staged[0]).T
+            inverse = (
+                1 / np.maximum(blocks, 1e-300)
+                if blocks.shape[1] == 1
+                else np.linalg.pinv(blocks, hermitian=True)
+            )
+            cross = edge[:split].reshape(blocks.shape[1], len(blocks), -1).transpose(1, 0, 2)
+            schur = schur - np.tensordot(cross, inverse @ cross, ((0, 1), (0, 1)))
+        columns = self.border_design
+        exact = (
+            schur
+            - (columns.T @ (columns * (excess * self.in_border[:, None]).reshape(-1, 1))).toarray()
+        )
+        change = (
+            positive_part((exact / np.outer(size, size))[..., None])[..., 0] * np.outer(size, size)
+            - schur
+        )
+        rows, cols = np.indices(change.shape).reshape(2, -1) + split
+        return hessian + sparse.csr_array((change.ravel(), (rows, cols)), shape=hessian.shape)
 
 
 def _balanced_draws(size: int) -> Floats:

@@ -1,0 +1,109 @@
+"""The cost of a gradient: beside a bare loop for each family and kind of row, and by size.
+
+The bare loop reads the same arrays as the model `y ~ x + (1|g)` and takes one vectorised exp for
+each row. It sums what it finds, and so computes no gradient.
+"""
+
+import time
+import warnings
+
+import numba
+import numpy as np
+import pandas as pd
+from cases import simulated_weibull
+
+import formulasurv as fs
+from formulasurv.engines.compiled.layout import Layout
+from formulasurv.engines.compiled.pilot import pilot_fit
+from formulasurv.families import FAMILIES
+from formulasurv.families.family import Support
+from formulasurv.native.elementary import exp
+
+ROWS, GROUPS = 100_000, 2_000
+KINDS = {
+    "exact": "",
+    "right": "cens(1)",
+    "left": "cens(-1)",
+    "interval": "cens(2, y + 1)",
+    "truncated": "trunc(lb=y / 2)",
+}
+
+
+@numba.njit(fastmath={"contract", "reassoc"}, error_model="numpy")
+def bare_loop(y, x, codes, effects, block):
+    total = 0.0
+    for start in range(0, len(y), len(block)):
+        own, levels, responses = x[start:], codes[start:], y[start:]
+        count = min(len(block), len(own))
+        for i in range(count):
+            block[i] = 0.3 * own[i] + effects[np.uint64(levels[i])]
+        for i in range(count):
+            total += exp(responses[i] - block[i])
+    return total
+
+
+def best_seconds(call) -> float:
+    times, deadline = [], time.perf_counter() + 0.5
+    while len(times) < 5 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def gradient_seconds(model: fs.Model) -> float:
+    layout = Layout(model._description)
+    density, theta = pilot_fit(layout)
+    position = np.append(np.random.default_rng(0).normal(size=layout.unknowns), theta)[None]
+    return best_seconds(lambda: density.evaluate(position))
+
+
+def family_table() -> None:
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=ROWS), "g": rng.integers(GROUPS, size=ROWS)})
+    times = rng.weibull(1.5, ROWS) * np.exp(1 + 0.3 * data.x + rng.normal(0, 0.3, GROUPS)[data.g])
+    arrays = (
+        np.log(times).to_numpy(),
+        data.x.to_numpy(),
+        data.g.to_numpy(),
+        np.zeros(GROUPS),
+        np.empty(256),
+    )
+    bare = best_seconds(lambda: bare_loop(*arrays))
+    print(f"The bare loop takes {bare / ROWS * 1e9:.2f} ns a row. Multiples of that:\n")
+    print(f"| Family | {' | '.join(KINDS)} |\n|---|{'--:|' * len(KINDS)}")
+    for name, family in FAMILIES.items():
+        if family.support is Support.BINARY:
+            continue
+        data["y"] = np.minimum(np.ceil(times), 18) if family.support.discrete else times
+        cells = []
+        for kind, term in KINDS.items():
+            terms = " + ".join(
+                filter(None, ["trials(20)" * (family.support is Support.SUCCESSES), term])
+            )
+            formula = f"y {'| ' + terms if terms else ''} ~ x + (1|g)"
+            # Rows censored all one way say nothing on their own, so the priors must hold them.
+            priors = {"Intercept": "normal(1, 0.001)", "x": "normal(0, 0.001)", "1|g_sigma": 0.01}
+            held = priors | {p.name: "normal(1, 0.001)" for p in family.parameters if not p.is_step}
+            model = fs.Model(
+                formula, data, name, priors=held if kind in ("right", "left") else None
+            )
+            cells.append(f"{gradient_seconds(model) / bare:.1f}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def size_table() -> None:
+    print("\n| Rows | Groups | ms a gradient | ns a row |\n|--:|--:|--:|--:|")
+    for rows in (10_000, 100_000, 1_000_000):
+        data = simulated_weibull(rows, rows // 50, slopes=False)
+        seconds = gradient_seconds(fs.Model("Surv(time, status) ~ x + (1|g)", data))
+        print(
+            f"| {rows:,} | {rows // 50:,} | {seconds * 1e3:.3f} | {seconds / rows * 1e9:.1f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    family_table()
+    size_table()
