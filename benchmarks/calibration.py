@@ -7,7 +7,7 @@ from unittest import mock
 import formulasurv as fs
 from formulasurv.families import FAMILIES
 
-REPLICATES = int(sys.argv[1]) if sys.argv[1:] else 500
+REPLICATES = int(sys.argv[1]) if sys.argv[1:] else 300
 
 
 def report(name: str, model: fs.Model) -> None:

@@ -84,6 +84,6 @@ def cases() -> list[Case]:
             "simulated, 50,000 rows",
             simulated_weibull(50_000, 1_000),
             "x + (x||g)",
-            bambi_draws=200,
+            bambi_draws=100,
         ),
     ]

@@ -22,8 +22,8 @@ from formulasurv.native.elementary import exp
 ROWS, GROUPS = 100_000, 2_000
 KINDS = {
     "exact": "",
-    "right": "cens(1)",
-    "left": "cens(-1)",
+    "right": "cens(censored)",
+    "left": "cens(-censored)",
     "interval": "cens(2, y + 1)",
     "truncated": "trunc(lb=y / 2)",
 }
@@ -61,6 +61,7 @@ def gradient_seconds(model: fs.Model) -> float:
 def family_table() -> None:
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=ROWS), "g": rng.integers(GROUPS, size=ROWS)})
+    data["censored"] = 1 * (np.arange(ROWS) >= 50)  # a few events, to place the spline's knots
     times = rng.weibull(1.5, ROWS) * np.exp(1 + 0.3 * data.x + rng.normal(0, 0.3, GROUPS)[data.g])
     arrays = (
         np.log(times).to_numpy(),

@@ -87,7 +87,7 @@ def test_the_integral_is_the_gaussians_closed_form(groups, is_exact):
 
 
 @pytest.mark.parametrize(
-    "groups", ["(x|site)", "(1|site/tank)", "(1|site) + (1|day)", "(x|site) + (x|site:tank)"]
+    "groups", ["(x|site)", "(1|site/tank)", "(1|site) + (1|day)", "(x * z||site)"]
 )
 def test_group_scores_agree_with_brute_force_refits(groups):
     data = study()

@@ -48,6 +48,7 @@ MODELS = {
     name: (f"{RESPONSES.get(family.support, 't')} ~ x + (1|a)", name, {})
     for name, family in FAMILIES.items()
 } | {
+    "spline with everything": ([EVERYTHING + " + tve(z)", "cure ~ 1"], fs.Spline(2), {}),
     "no groups": ("t ~ x * arm + offset(z)", "weibull", {}),
     "no coefficients": ("count ~ 0 + (1|a)", "poisson", {}),
     "three correlated": ("t ~ x + (x + z|a)", "lognormal", {"priors": {"a_corr": "lkj(1.5)"}}),
@@ -127,6 +128,7 @@ def pymc_values(translation, layout, density, positions):
     description = translation.description
     draws = name_draws(layout, density.evaluate(positions)[2])
     values = {translation.variables[name]: draws[name] for name in description.priors.scalars}
+    values |= {translation.variables[name]: draws[name] for name in description.steps}
     for index, predictor in description.predictors.items():
         if predictor.coefficients:
             centred = description.priors.centring[index] @ [
@@ -136,6 +138,9 @@ def pymc_values(translation, layout, density, positions):
                 translation.variables[n]: v
                 for n, v in zip(predictor.coefficients, centred, strict=True)
             }
+    for scale, steps in description.priors.shrunk.items():
+        for name in map(translation.variables.get, steps):
+            values[f"{name}_offset"] = values.pop(name) / draws[scale]
     for group in description.groups:
         for effect, scale in zip(group.effects, group.scales, strict=True):
             values[f"{translation.variables[effect]}_offset"] = (

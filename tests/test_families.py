@@ -60,6 +60,8 @@ CASES = [
     Case("gengamma", (3, 0.6, -0.5), gengamma(3, 0.6, -0.5)),
     Case("gengamma", (3, 0.2, -0.05), gengamma(3, 0.2, -0.05), rtol=1e-8),
     Case("gengamma", (3, 0.6, 0), stats.lognorm(0.6, scale=3)),
+    # With no steps the spline is Weibull; test_spline.py bends it.
+    Case("spline", (0.25, 1.5, 0, 0, 0), stats.weibull_min(1.5, scale=2 * 0.5 ** (-1 / 1.5))),
     Case("binomial", (0.3,), stats.binom(60, 0.3), trials=60),
     Case("bernoulli", (0.3,), stats.bernoulli(0.3), trials=1),
     Case("beta_binomial", (0.3, 40), stats.betabinom(60, 12, 28), trials=60),

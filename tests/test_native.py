@@ -2,6 +2,7 @@ import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
 
 from formulasurv.native import elementary
 
@@ -29,3 +30,17 @@ def test_elementary_functions_match_numpy(name, values):
     edges = np.array([0.0, np.inf, -np.inf, np.nan, -800.0, *[800.0] * name.startswith("exp")])
     with np.errstate(all="ignore"):
         assert_array_equal(function(edges), getattr(np, name)(edges))
+
+
+def test_fitted_series_match_scipy():
+    assert_allclose(vectorised(elementary.scaled_erfc)(SIZES), special.erfcx(SIZES), rtol=1e-13)
+    small = SIZES[SIZES <= 1]
+    both = numba.njit(lambda x: elementary.log1p_and_logistic(x))
+    assert_allclose(
+        np.transpose([both(x) for x in small]), [np.log1p(small), 1 / (1 + small)], rtol=1e-13
+    )
+    assert_allclose(
+        vectorised(elementary.log1mexp)(-SIZES[SIZES > 1]),
+        np.log1p(-np.exp(-SIZES[SIZES > 1])),
+        rtol=1e-14,
+    )

@@ -20,6 +20,7 @@ PLOTS = {
     "categories": (lambda fit, **ax: fit.plot_bands("sex", **ax), Axes, "female"),
     "survival": (lambda fit, **ax: fit.plot_survival(**ax), Axes, "female"),
     "hazard": (lambda fit, **ax: fit.plot_hazard(by=SITE, **ax), Axes, "_$AN"),
+    "hazard ratio": (lambda fit, **ax: fit.plot_hazard_ratio(**ax), Axes, DOSE),
     "groups": (lambda fit, **ax: fit.plot_groups(**ax), Axes, "_$AN"),
     "parallel": (lambda fit, **ax: fit.plot_parallel(**ax), Axes, DOSE),
     "pairs": (lambda fit: fit.plot_pairs(names=[DOSE, "shape"]), Figure, DOSE),

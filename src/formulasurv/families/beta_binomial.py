@@ -6,7 +6,7 @@ from formulasurv.arrays import Floats
 from formulasurv.families.counting import log_choose, log_count_tail
 from formulasurv.families.family import Family, Parameter, Support
 from formulasurv.families.kernel import Kernel, Point
-from formulasurv.native.dual import Dual, constant, exp, log
+from formulasurv.native.dual import Dual, constant, exp
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising
 
@@ -33,15 +33,15 @@ def _log_mass(logit: Dual, point: Point, kappa: Dual) -> Dual:
 
 
 @inline
-def _log_step(y: float, logit: Dual, point: Point, kappa: Dual) -> Dual:
+def _step(y: float, logit: Dual, point: Point, kappa: Dual) -> Dual:
     a, b = _beta_shapes(logit, kappa)
     failures = point.trials - y
-    return log((a + y) / (b + (failures - 1.0)) * (failures / (y + 1.0)))
+    return (a + y) / (b + (failures - 1.0)) * (failures / (y + 1.0))
 
 
 @inline
 def _log_tail(logit: Dual, point: Point, kappa: Dual, upper: bool) -> Dual:
-    return log_count_tail(_log_mass(logit, point, kappa), _log_step, logit, point, kappa, upper)
+    return log_count_tail(_log_mass(logit, point, kappa), _step, logit, point, kappa, upper)
 
 
 def _draw(rng: np.random.Generator, trials: Floats, p: Floats, kappa: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Successes in a number of trials, or in one."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from formulasurv.families.counting import log_choose, log_count_tail
 from formulasurv.families.family import Family, Support
 from formulasurv.families.kernel import Kernel, Point
-from formulasurv.native.dual import Dual, softplus
+from formulasurv.native.dual import Dual, exp, softplus
 from formulasurv.native.jit import inline
 
 
@@ -19,14 +18,14 @@ def _log_mass(logit: Dual, point: Point, constants: Any) -> Dual:
 
 
 @inline
-def _log_step(y: float, logit: Dual, point: Point, constants: Any) -> Dual:
-    return logit + math.log((point.trials - y) / (y + 1.0))
+def _step(y: float, logit: Dual, point: Point, constants: Any) -> Dual:
+    return exp(logit) * ((point.trials - y) / (y + 1.0))
 
 
 @inline
 def _log_tail(logit: Dual, point: Point, constants: Any, upper: bool) -> Dual:
     mass = _log_mass(logit, point, constants)
-    return log_count_tail(mass, _log_step, logit, point, constants, upper)
+    return log_count_tail(mass, _step, logit, point, constants, upper)
 
 
 BINOMIAL = Family(

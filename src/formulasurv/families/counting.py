@@ -8,37 +8,42 @@ from scipy import special
 
 from formulasurv.arrays import Floats
 from formulasurv.families.kernel import Point
-from formulasurv.native.dual import Dual, log1mexp, softplus
+from formulasurv.native.dual import Dual, constant, log, log1mexp
 from formulasurv.native.jit import helper
 
-_NEGLIGIBLE = 40.0
+_NEGLIGIBLE = 1e-17
 _LARGEST_POISSON_MEAN = 1e15
 
 
 @helper
 def log_count_tail(
     log_mass: Dual,
-    log_step: Callable[[float, Dual, Point, Any], Dual],
+    step: Callable[[float, Dual, Point, Any], Dual],
     location: Dual,
     point: Point,
     constants: Any,
     upper: bool,
 ) -> Dual:
-    """A tail probability, from the mass at the point and `log_step(y)` = log P(y + 1) / P(y)."""
-    y, term, below = point.value, log_mass, log_mass
-    while y > 0.0 and term.value > below.value - _NEGLIGIBLE:
+    """A tail probability, from the mass at the point and `step(y)` = P(y + 1) / P(y)."""
+    y, log_unit = point.value, log_mass
+    term = total = constant(1.0)
+    while y > 0.0 and term.value > _NEGLIGIBLE * total.value:
         y -= 1.0
-        term = term - log_step(y, location, point, constants)
-        below = below + softplus(term - below)
+        term = term * (1.0 / step(y, location, point, constants))
+        total = total + term
+        if total.value > 1e100:
+            log_unit, term, total = log_unit + log(total), term / total, constant(1.0)
+    below = log_unit + log(total)
     if not below.value > -1e-3:
         return log1mexp(below) if upper else below
     # The upper tail is too small to take as a complement.
     y = point.value + 1.0
-    term = above = log_mass + log_step(point.value, location, point, constants)
-    while y < point.trials and term.value > above.value - _NEGLIGIBLE:
-        term = term + log_step(y, location, point, constants)
-        above = above + softplus(term - above)
+    term = total = step(point.value, location, point, constants)
+    while y < point.trials and term.value > _NEGLIGIBLE * total.value:
+        term = term * step(y, location, point, constants)
+        total = total + term
         y += 1.0
+    above = log_mass + log(total)
     return above if upper else log1mexp(above)
 
 

@@ -3,6 +3,7 @@
 W is log(G / k) / q, where G is gamma with shape k = 1 / q**2. At q = 0 it is standard normal.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import special
 from formulasurv.arrays import Floats
 from formulasurv.families.kernel import Point
 from formulasurv.families.standard import Standard
-from formulasurv.native.dual import Dual, constant, exp, log, log1mexp, log1p, sqrt
+from formulasurv.native.dual import Dual, chain, constant, exp, log, log1mexp, log1p, sqrt
 from formulasurv.native.jit import helper, inline
 from formulasurv.native.special import (
     LOG_ROOT_2PI,
@@ -29,6 +30,7 @@ class Shape(NamedTuple):
     """What the distribution of log time, location + sigma W, needs besides its location."""
 
     q: Dual
+    k: Dual
     log_peak: Dual
     inverse_sigma: Dual
     log_sigma: Dual
@@ -36,12 +38,12 @@ class Shape(NamedTuple):
 
 @helper
 def shape_of(log_sigma: Dual, q: Dual) -> Shape:
+    k = 1.0 / (q * q)
     if q.value * q.value < 0.125:
         log_peak = -LOG_ROOT_2PI - stirling_series(q * q)
     else:
-        k = 1.0 / (q * q)
         log_peak = (k + 0.5) * log(k) - k - log_factorial(k)
-    return Shape(q, log_peak, exp(-log_sigma), log_sigma)
+    return Shape(q, k, log_peak, exp(-log_sigma), log_sigma)
 
 
 @inline
@@ -59,12 +61,23 @@ def _log_tail(w: Dual, point: Point, shape: Shape, upper: bool) -> Dual:
     q = shape.q
     if abs(q.value) < 0.1 and abs(q.value * w.value) < 0.3:
         return _near_normal_tail(w, q, 1.0 if upper else -1.0)
-    k = 1.0 / (q * q)
-    g = k * exp(q * w)
-    # Each expansion converges on its own side of the mean, where it is the smaller tail of G.
-    above = g.value > k.value + 1.0
-    ratio = _continued_fraction(k, g) if above else _power_series(k, g)
-    log_smaller = _log_density(w, point, shape) + log(ratio * sqrt(k))
+    k, g = shape.k, shape.k * exp(q * w)
+    # The series is the quicker of the two, and its complement is accurate a little past the mean.
+    above = g.value > k.value + 1.0 + 2.0 * math.sqrt(k.value + 1.0)
+    if above:
+        ratio, log_slope = _continued_fraction(k.value, g.value)
+    else:
+        ratio, log_slope = _power_series(k.value, g.value)
+    # G's tail is this ratio times g**k exp(-g) / Gamma(k), which is also its slope in log g.
+    by_g = (
+        ((-1.0 if above else 1.0) / ratio + g.value - k.value) / g.value
+        if g.value > 1e-8
+        else 1.0 / (k.value + 1.0)
+    )
+    log_ratio = chain(k, math.log(ratio * math.sqrt(k.value)), log_slope + 0.5 / k.value) + chain(
+        g, 0.0, by_g
+    )
+    log_smaller = _log_density(w, point, shape) + log_ratio
     return log_smaller if (above == (q.value > 0.0)) == upper else log1mexp(log_smaller)
 
 
@@ -84,36 +97,57 @@ def _near_normal_tail(w: Dual, q: Dual, side: float) -> Dual:
     return normal + log1p(side * correction * exp(log_normal_density(root) - normal))
 
 
-@inline
-def _power_series(k: Dual, g: Dual) -> Dual:
-    """The lower incomplete gamma function over g**k exp(-g)."""
-    term = total = 1.0 / k
+@helper
+def _power_series(k: float, g: float) -> tuple[float, float]:
+    """The lower incomplete gamma function over g**k exp(-g), and its log's slope in k."""
+    term = total = harmonic = 1.0 / k
+    slope = -term * harmonic
     for n in range(1, _MOST_TERMS):
-        term = term * g / (k + float(n))
-        total = total + term
-        if not term.value > 1e-16 * total.value:
+        inverse = 1.0 / (k + n)
+        term, harmonic = term * (g * inverse), harmonic + inverse
+        total, slope = total + term, slope - term * harmonic
+        if not term > 1e-16 * total:
             break
-    return total
+    return total, slope / total
+
+
+@helper
+def _continued_fraction(k: float, g: float) -> tuple[float, float]:
+    """The same for the upper function, by Wallis' recurrences on Legendre's fraction over g."""
+    inverse = 1.0 / g
+    top, bottom = (0.0, 0.0), (1.0, 0.0)  # each is a value and its slope in k
+    next_top, next_bottom = (inverse, 0.0), (1.0 + (1.0 - k) * inverse, -inverse)
+    ratio, log_slope = 0.0, 0.0
+    for n in range(1, _MOST_TERMS):
+        a, b = n * (k - n) * inverse * inverse, 1.0 + (2 * n + 1 - k) * inverse
+        top, next_top = next_top, _advance(top, next_top, a, b, n * inverse * inverse, -inverse)
+        bottom, next_bottom = (
+            next_bottom,
+            _advance(bottom, next_bottom, a, b, n * inverse * inverse, -inverse),
+        )
+        if n % 3 == 0:
+            new_ratio = next_top[0] / next_bottom[0]
+            new_slope = next_top[1] / next_top[0] - next_bottom[1] / next_bottom[0]
+            # At a whole shape the value is exact after k terms, but its slope is not.
+            change = abs(new_ratio - ratio) / new_ratio + abs(new_slope - log_slope)
+            ratio, log_slope = new_ratio, new_slope
+            if not change > 1e-13:
+                break
+    return ratio, log_slope
 
 
 @inline
-def _continued_fraction(k: Dual, g: Dual) -> Dual:
-    """The upper incomplete gamma function over g**k exp(-g), by Lentz's method."""
-    b = g - k + 1.0
-    total = d = 1.0 / b
-    inverse_c = constant(0.0)
-    for n in range(1, _MOST_TERMS):
-        a = (k - float(n)) * float(n)
-        b = b + 2.0
-        d = 1.0 / (a * d + b)
-        c = a * inverse_c + b
-        inverse_c = 1.0 / c
-        step = c * d
-        total = total * step
-        # At a whole shape the value is exact after k terms, but its derivatives are not.
-        if not abs(step.value - 1.0) + abs(step.d1) + abs(step.d2) > 1e-13:
-            break
-    return total
+def _advance(
+    older: tuple[float, float],
+    old: tuple[float, float],
+    a: float,
+    b: float,
+    a_slope: float,
+    b_slope: float,
+) -> tuple[float, float]:
+    return b * old[0] + a * older[0], b * old[1] + b_slope * old[0] + a * older[
+        1
+    ] + a_slope * older[0]
 
 
 def _inverse_survival(log_survival: Floats, q: Floats) -> Floats:

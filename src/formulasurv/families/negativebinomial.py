@@ -3,7 +3,7 @@
 from formulasurv.families.counting import draw_poisson, log_count_tail, log_inverse_factorial
 from formulasurv.families.family import Family, Parameter, Support
 from formulasurv.families.kernel import Kernel, Point
-from formulasurv.native.dual import Dual, constant, exp, log, softplus
+from formulasurv.native.dual import Dual, constant, exp, softplus
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising
 
@@ -26,15 +26,15 @@ def _log_mass(log_mean: Dual, point: Point, constants: tuple[Dual, ...]) -> Dual
 
 
 @inline
-def _log_step(y: float, log_mean: Dual, point: Point, constants: tuple[Dual, ...]) -> Dual:
+def _step(y: float, log_mean: Dual, point: Point, constants: tuple[Dual, ...]) -> Dual:
     shape, log_shape = constants
-    return log((shape + y) / (y + 1.0)) - softplus(log_shape - log_mean)
+    return (shape + y) * (1.0 / (y + 1.0)) * (1.0 / (exp(log_shape - log_mean) + 1.0))
 
 
 @inline
 def _log_tail(log_mean: Dual, point: Point, constants: tuple[Dual, ...], upper: bool) -> Dual:
     mass = _log_mass(log_mean, point, constants)
-    return log_count_tail(mass, _log_step, log_mean, point, constants, upper)
+    return log_count_tail(mass, _step, log_mean, point, constants, upper)
 
 
 NEGATIVE_BINOMIAL = Family(

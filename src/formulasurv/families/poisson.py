@@ -1,6 +1,5 @@
 """Counts whose variance is their mean."""
 
-import math
 from typing import Any
 
 from formulasurv.families.counting import draw_poisson, log_count_tail, log_inverse_factorial
@@ -16,14 +15,14 @@ def _log_mass(log_mean: Dual, point: Point, constants: Any) -> Dual:
 
 
 @inline
-def _log_step(y: float, log_mean: Dual, point: Point, constants: Any) -> Dual:
-    return log_mean - math.log(y + 1.0)
+def _step(y: float, log_mean: Dual, point: Point, constants: Any) -> Dual:
+    return exp(log_mean) * (1.0 / (y + 1.0))
 
 
 @inline
 def _log_tail(log_mean: Dual, point: Point, constants: Any, upper: bool) -> Dual:
     mass = _log_mass(log_mean, point, constants)
-    return log_count_tail(mass, _log_step, log_mean, point, constants, upper)
+    return log_count_tail(mass, _step, log_mean, point, constants, upper)
 
 
 POISSON = Family(

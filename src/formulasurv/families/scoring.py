@@ -1,6 +1,5 @@
 """The row likelihood: censoring, truncation and cure, written once over any family's kernel."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
@@ -8,6 +7,8 @@ import numpy as np
 from numba import types
 
 from formulasurv.families.kernel import DENSITY, LOWER_TAIL, UPPER_TAIL
+from formulasurv.native import dual
+from formulasurv.native.dual import Dual
 from formulasurv.native.jit import call, entry_point, helper
 from formulasurv.native.memory import (
     Indices,
@@ -15,6 +16,7 @@ from formulasurv.native.memory import (
     Packed,
     Stack,
     Table,
+    Vector,
     native_type,
     unpack,
     view,
@@ -105,10 +107,9 @@ def _log_probability(
         for i in range(count):
             if spare[0, i] > -1e-100:
                 _use_lower_tails(rows, lower, upper, start + i, i, parameters, out, spare)
-            _subtract(out, spare, i, rows.width)
+        _subtract(out, spare, count, rows.width)
     if rows.cure:
-        for i in range(count):
-            _mix_in_cure(out, i, rows.width, parameters[rows.width, i], kind == ABOVE)
+        _mix_in_cure(out, parameters[rows.width], count, rows.width, kind == ABOVE, spare[0])
 
 
 @helper
@@ -130,32 +131,37 @@ def _use_lower_tails(
 
 
 @helper
-def _subtract(larger: Matrix, smaller: Matrix, i: int, width: int) -> None:
+def _subtract(larger: Matrix, smaller: Matrix, count: int, width: int) -> None:
     """Replace `larger` by the log of the difference between the two probabilities."""
-    gap = smaller[0, i] - larger[0, i]
-    if not gap > -700.0:
-        return
-    share = -math.expm1(gap)
-    larger[0, i] += math.log(share)
+    for i in range(count):
+        left = dual.log1mexp(Dual(smaller[0, i] - larger[0, i], 1.0, 0.0, 0.0))
+        larger[0, i] += left.value
+        smaller[0, i] = left.d0
     for p in range(1, width + 1):
-        larger[p, i] += (larger[p, i] - smaller[p, i]) * ((1.0 - share) / share)
+        for i in range(count):
+            # A probability that has underflowed may have an infinite slope, but counts for nothing.
+            change = (smaller[p, i] - larger[p, i]) * smaller[0, i]
+            larger[p, i] += change if smaller[0, i] != 0.0 else 0.0
 
 
 @helper
-def _mix_in_cure(out: Matrix, i: int, width: int, logit: float, includes_never: bool) -> None:
-    log_susceptible = -max(logit, 0.0) - math.log1p(math.exp(-abs(logit)))
-    cured = math.exp(logit + log_susceptible)
+def _mix_in_cure(
+    out: Matrix, logit: Vector, count: int, width: int, includes_never: bool, kept: Vector
+) -> None:
+    for i in range(count):
+        log_odds_total = dual.softplus(Dual(logit[i], 1.0, 0.0, 0.0))
+        out[width + 1, i], kept[i] = -log_odds_total.d0, log_odds_total.value
     if not includes_never:
-        out[0, i] += log_susceptible
-        out[width + 1, i] = -cured
+        for i in range(count):
+            out[0, i] -= kept[i]
         return
-    gap = out[0, i] - logit
-    log_total = max(out[0, i], logit) + math.log1p(math.exp(-abs(gap)))
-    susceptible_share = math.exp(out[0, i] - log_total)
+    for i in range(count):
+        both = dual.softplus(Dual(out[0, i] - logit[i], 1.0, 0.0, 0.0))
+        out[0, i], kept[i] = logit[i] + both.value - kept[i], both.d0
+        out[width + 1, i] += 1.0 - both.d0
     for p in range(1, width + 1):
-        out[p, i] = out[p, i] * susceptible_share if susceptible_share > 0.0 else 0.0
-    out[0, i] = log_total + log_susceptible
-    out[width + 1, i] = 1.0 - susceptible_share - cured
+        for i in range(count):
+            out[p, i] = out[p, i] * kept[i] if kept[i] != 0.0 else 0.0
 
 
 def _score_draws(request: Request) -> None:

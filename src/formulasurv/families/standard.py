@@ -82,7 +82,8 @@ def log_gumbel_tail(z: Dual, upper: bool) -> Dual:
     # Below -40 the probability is exp(z) to full precision, and above 40 it is 1.
     hazard = elementary.exp(min(max(z.value, -40.0), 40.0))
     value = elementary.log1mexp(-hazard)
-    return chain(z, z.value if z.value < -40.0 else value, hazard / elementary.expm1(hazard))
+    slope = -hazard * elementary.exp(-hazard) / elementary.expm1(-hazard)
+    return chain(z, z.value if z.value < -40.0 else value, slope)
 
 
 @inline

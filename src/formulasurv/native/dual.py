@@ -123,12 +123,19 @@ def sqrt(x: Dual) -> Dual:
 @inline
 def log1mexp(x: Dual) -> Dual:
     """log(1 - exp(x))."""
-    return chain(x, elementary.log1mexp(x.value), -1.0 / elementary.expm1(-x.value))
+    return chain(
+        x, elementary.log1mexp(x.value), elementary.exp(x.value) / elementary.expm1(x.value)
+    )
 
 
 @inline
 def softplus(x: Dual) -> Dual:
     """log(1 + exp(x))."""
     small = elementary.exp(-abs(x.value))
-    slope = (1.0 if x.value > 0.0 else small) / (1.0 + small)
-    return chain(x, (x.value if x.value > 0.0 else 0.0) + elementary.log1p(small), slope)
+    excess, larger_share = elementary.log1p_and_logistic(small)
+    is_positive = x.value > 0.0
+    return chain(
+        x,
+        (x.value if is_positive else 0.0) + excess,
+        larger_share * (1.0 if is_positive else small),
+    )

@@ -1,13 +1,18 @@
-"""exp and log without branches or library calls, so that loops over rows vectorise.
+"""exp, log and erfc without branches or library calls, so that loops over rows vectorise.
 
-Each is within two units in the last place, except that exp flushes results under 1e-307 to zero.
+Relative errors are under 1e-15, or 1e-13 for the two fitted series. exp flushes results under
+1e-307 to zero.
 """
 
+import itertools
 import math
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy import special
 
 from formulasurv.native.jit import inline
 
@@ -18,6 +23,25 @@ _ROUNDER_BITS = 0x4338000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(2, 14))
 _LOG_SERIES = tuple(2 / k for k in range(3, 27, 2))
+_ERFC_CENTRE = 3.75
+
+
+def _shortened(series: Any, terms: int, low: float, high: float) -> tuple[float, ...]:
+    """The power series of so many terms that is about the closest to `series` on the range."""
+    short = series.convert(kind=Chebyshev, domain=[low, high]).truncate(terms)
+    powers = short.convert(kind=Polynomial).coef
+    return tuple(np.pad(powers, (0, terms - len(powers))))
+
+
+def _mapped_erfc(t: Any) -> Any:
+    x = _ERFC_CENTRE * (1 + t) / (1 - t)
+    return special.erfcx(x) * (x + _ERFC_CENTRE)
+
+
+_ATANH_SERIES = _shortened(Polynomial(2 / np.arange(1, 61, 2)), 12, 0, 1 / 9)
+_ERFC_LOW, _ERFC_HIGH = itertools.batched(
+    _shortened(Chebyshev.interpolate(_mapped_erfc, 23), 24, -1, 1), 12
+)
 
 
 @intrinsic
@@ -89,7 +113,25 @@ def log1p(x: float) -> float:
 
 
 @inline
+def log1p_and_logistic(x: float) -> tuple[float, float]:
+    """log(1 + x) and 1 / (1 + x), for x from 0 to 1, with one division."""
+    shared = 1.0 / ((1.0 + x) * (2.0 + x))
+    s = x * (1.0 + x) * shared
+    return s * _series(s * s, _ATANH_SERIES), (2.0 + x) * shared
+
+
+@inline
+def scaled_erfc(x: float) -> float:
+    """exp(x**2) erfc(x), for x of 0 or more."""
+    inverse = 1.0 / (x + _ERFC_CENTRE)
+    t = (x - _ERFC_CENTRE) * inverse
+    t4 = (t * t) * (t * t)
+    return (_series(t, _ERFC_LOW) + _series(t, _ERFC_HIGH) * (t4 * t4 * t4)) * inverse
+
+
+@inline
 def log1mexp(x: float) -> float:
     """log(1 - exp(x)), accurate at both ends."""
-    near, far = log(-expm1(x)), log1p(-exp(x))
-    return near if x > -0.69 else far
+    small, gap = exp(x), -expm1(x)
+    # Where the gap has rounded towards 1, put back what the rounding lost.
+    return log(gap) + ((1.0 - gap - small) / gap if x < -0.69 else 0.0)

@@ -79,17 +79,6 @@ def view(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
     return kind(array, types.int64, types.UniTuple(types.int64, kind.ndim)), generate
 
 
-@intrinsic
-def flat(typing_context: Any, array: Any) -> Any:
-    """A contiguous array as a vector that owns nothing."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[0])
-        return _borrow(context, builder, source.data, [source.nitems])
-
-    return native_type(Vector)(array), generate
-
-
 def _borrow(context: Any, builder: Any, data: Any, sizes: list[Any]) -> Any:
     strides = [context.get_constant(types.intp, 8)]
     for size in sizes[:0:-1]:

@@ -53,16 +53,16 @@ def log_normal_density(z: Dual) -> Dual:
 
 @inline
 def log_normal_cdf(z: Dual) -> Dual:
-    x = z.value
-    if x < -30.0:
-        s = 1.0 / (x * x)
-        mills = (1 - s * (1 - 3 * s * (1 - 5 * s * (1 - 7 * s * (1 - 9 * s * (1 - 11 * s)))))) / -x
-        return chain(z, math.log(mills) - 0.5 * x * x - LOG_ROOT_2PI, 1.0 / mills)
-    tail = 0.5 * math.erfc(abs(x) * math.sqrt(0.5))
-    density = math.exp(-0.5 * x * x - LOG_ROOT_2PI)
-    if x < 0.0:
-        return chain(z, math.log(tail), density / tail)
-    return chain(z, math.log1p(-tail), density / (1.0 - tail))
+    x, half_square = z.value, 0.5 * z.value * z.value
+    bell = elementary.exp(-half_square)
+    tail_over_bell = 0.5 * elementary.scaled_erfc(abs(x) * math.sqrt(0.5))
+    # One logarithm serves both sides: of that ratio below zero, and of 1 - tail above.
+    is_below = x < 0.0
+    tail = tail_over_bell * bell
+    inner = tail_over_bell if is_below else 1.0 - tail
+    inverse = 1.0 / inner
+    value = elementary.log(inner) + (-half_square if is_below else (1.0 - inner - tail) * inverse)
+    return chain(z, value, (1.0 if is_below else bell) * inverse / math.sqrt(2 * math.pi))
 
 
 @inline

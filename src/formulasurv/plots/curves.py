@@ -49,7 +49,9 @@ def draw_curves(
     if kind == "hazard ratio":
         ax.axhline(1, color=NEW, linewidth=0.8, zorder=0)
         ax.set_yscale("log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if np.divide(*ax.get_ylim()) > 1e-3 else (1,))
+        )
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter(NullFormatter())
     else:

@@ -104,7 +104,7 @@ def _draw_scores(ax: Axes, title: str, table: pd.DataFrame) -> None:
     )
     ax.set_yticks(y, list(map(plain, table.index)))
     ax.set(
-        xlabel="elpd difference from the best, \N{PLUS-MINUS SIGN}2 se",
+        xlabel="elpd difference \N{PLUS-MINUS SIGN} 2 se",
         ylabel="pooling",
         title=plain(title),
     )

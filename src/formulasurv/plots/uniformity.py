@@ -41,7 +41,8 @@ def draw_uniformity(tables: Mapping[str, pd.DataFrame], label: str, prob: float,
         )
         own.set(title=plain(name), xlabel=label, ylabel="ECDF \N{MINUS SIGN} uniform", xlim=(0, 1))
     if len(axes) == 1:
-        legend(axes[0], {f"{percent(prob)} simultaneous band": band})
+        legend(axes[0], {f"{percent(prob)} simultaneous band": band}, loc="upper left")
+        axes[0].set_ylim(top=1.15 * axes[0].get_ylim()[1])
     else:
         label_outside(axes)
     return result(axes)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats, Ints
-from formulasurv.families.records import Records
 from formulasurv.formula.predictor import predictor_columns
 from formulasurv.posterior import Posterior
 from formulasurv.predict.bands import typical_row
@@ -32,8 +31,13 @@ def curve_table(
     check_groups(groups)
     description = posterior.description
     own = description.response.records[records]
-    start, times = _times(own)
-    times = times[kind == "hazard" :]  # a hazard may be infinite at the very start
+    start, bounds = (
+        max(0.0, own.window_lower[own.weight > 0].min()),
+        np.append(own.lower, own.upper),
+    )
+    # Hazards change fastest early on, and may be infinite at the very start.
+    shares = np.linspace(0, 1, _POINTS + 1)[kind == "hazard" :] ** 1.5
+    times = start + shares * (bounds[np.isfinite(bounds)].max() - start)
     quantity = Quantity.of(description, kind, times, start or None)
 
     rng, rows = np.random.default_rng(0), description.response.rows[records]
@@ -71,8 +75,12 @@ def hazard_ratio_tables(
         levels = (
             description.split(variable)[1] if is_few else column.quantile([0.25, 0.75]).tolist()
         )
-    times = _times(description.response.records)[1]
-    quantity = Quantity.of(description, "hazard", times[1:])
+    # Outside the bulk of the events the ratio is mostly prior, and would set the plot's scale.
+    records = description.response.records
+    seen = records.shown[np.isfinite(records.upper) & (records.weight > 0)]
+    first, last = np.quantile(seen if len(seen) else records.shown, [0.02, 1])
+    times = np.linspace(first, last, _POINTS)
+    quantity = Quantity.of(description, "hazard", times)
     row = typical_row(description, np.ones(len(description.frame), dtype=bool), None, None)
     return {
         f"{variable} {level} against {levels[0]}": contrast(
@@ -88,12 +96,3 @@ def hazard_ratio_tables(
         )
         for level in levels[1:]
     }
-
-
-def _times(records: Records) -> tuple[float, Floats]:
-    """The first entry, and times from then on. They crowd early, where hazards change fastest."""
-    start = max(0.0, records.window_lower[records.weight > 0].min())
-    bounds = np.append(records.lower, records.upper)
-    return start, start + np.linspace(0, 1, _POINTS + 1) ** 1.5 * (
-        bounds[np.isfinite(bounds)].max() - start
-    )

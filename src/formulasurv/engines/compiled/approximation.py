@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from formulasurv.arrays import Floats, Ints
-from formulasurv.engines.compiled import density, rows, whitening
+from formulasurv.arrays import Floats
+from formulasurv.engines.compiled import density, rows
 from formulasurv.engines.compiled.layout import Layout, Span
 from formulasurv.engines.compiled.scalars import constrain
+from formulasurv.engines.compiled.whitening import Whitening
 from formulasurv.native.memory import Packed
 from formulasurv.priors.correlation import fill_cholesky
 
@@ -38,55 +39,64 @@ class Quadratic:
 class Whitened:
     """The exact log posterior, in coordinates where `quadratic` would make it standard normal.
 
-    What is too costly to follow the scales and correlations is frozen at `theta`.
+    What is too costly to follow the scales and correlations is frozen at `theta`. An `earlier`
+    density of the same layout saves recording the whitening again.
     """
 
-    def __init__(self, layout: Layout, quadratic: Quadratic, theta: Floats) -> None:
-        self.layout = layout
-        self._stages: list[Packed[whitening.Stage]] = []
-        self._work = 0
+    def __init__(
+        self, layout: Layout, quadratic: Quadratic, theta: Floats, earlier: "Whitened | None" = None
+    ) -> None:
+        self.layout, self.log_volume = layout, 0.0
         hessian, split = quadratic.hessian, layout.border
         edge = hessian[:, split:].toarray()
         pulls = np.column_stack([quadratic.pull[:split], -edge[:split]])
-        border_hessian, border_pull = edge[split:], quadratic.pull[split:]
+        values, links = {"hessian": edge[split:], "pull": quadratic.pull[split:]}, []
         if layout.coupled:
-            self._add_factor(
-                layout.staged[0], level_blocks(hessian, layout.staged[0]), pulls, _NO_LINKS
-            )
+            stages = [(level_blocks(hessian, layout.staged[0]), pulls, _NO_LINKS)]
         elif layout.staged:
-            means = self._add_frozen_factors(hessian[:split, :split], pulls, theta)
-            border_hessian = border_hessian + pulls[:, 1:].T @ -means[:, 1:]
-            border_pull = border_pull + pulls[:, 1:].T @ means[:, 0]
-            border_hessian = (border_hessian + border_hessian.T) / 2
-        centre, root, self.log_volume = np.empty(0), np.empty((0, 0)), 0.0
-        if layout.coupled or layout.small:
-            effects, source = layout.effects - split, layout.border_source()
-            self._add(
-                split,
-                effects,
-                source,
-                border_hessian[..., None],
-                border_pull[:, None, None],
-                _NO_LINKS,
-            )
+            stages, means = _frozen_stages(layout, hessian[:split, :split], pulls, theta)
+            schur = values["hessian"] - pulls[:, 1:].T @ means[:, 1:]
+            values = {
+                "hessian": (schur + schur.T) / 2,
+                "pull": values["pull"] + pulls[:, 1:].T @ means[:, 0],
+            }
         else:
-            root = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(border_hessian)).T)
-            centre, self.log_volume = root @ (root.T @ border_pull), np.log(root.diagonal()).sum()
+            stages = []
+        for k, (blocks, own, slopes) in enumerate(stages):
+            own = own.reshape(len(blocks), blocks.shape[2], -1).transpose(0, 2, 1)
+            values |= {f"hessian{k}": blocks, f"pulls{k}": own, f"links{k}": -slopes.data}
+            links.append(slopes)
+        if not (layout.coupled or layout.small):
+            root = values["root"] = np.linalg.inv(np.linalg.cholesky(values["hessian"])).T
+            values["centre"], self.log_volume = (
+                root @ (root.T @ values["pull"]),
+                np.log(root.diagonal()).sum(),
+            )
+
+        is_reusable = earlier is not None and not any(slopes.nnz for slopes in links)
+        self.whitening: Whitening = (
+            earlier.whitening if earlier and is_reusable else Whitening(layout, links)
+        )
+        tape = self.whitening.tape
+        work = (
+            2 * tape.size
+            + density.KEPT * len(layout.priors)
+            + rows.workspace_size(layout.description.width)
+        )
         self.problem = Packed(
             density.Problem(
                 evaluate=density.evaluator().address,
                 dimension=layout.dimension,
                 effects=layout.effects,
                 coefficients=len(layout.coefficients),
-                factors=layout.factors,
-                work=self._work + rows.workspace_size(layout.description.width),
-                rows_scratch=self._work,
                 priors=layout.prior_table,
                 covariances=layout.covariances,
-                stages=np.array([stage.address for stage in self._stages], dtype=np.int64),
-                coupled=layout.coupled,
-                centre=centre,
-                root=root,
+                whitening=tape.program(values),
+                bar=tape.size,
+                z=self.whitening.z.start,
+                u=self.whitening.u.start,
+                factors=self.whitening.factors.start,
+                work=work,
                 data=layout.data,
             )
         )
@@ -110,55 +120,40 @@ class Whitened:
         list(spread(evaluate_one, positions, gradients, values, draws))
         return values[:, 0] + self.log_volume, gradients, draws
 
-    def _add(
-        self, start: int, effects: int, source: Ints, hessian: Floats, pull: Floats, links: Any
-    ) -> None:
-        stage = whitening.Stage(
-            start,
-            self._work,
-            effects,
-            source,
-            np.ascontiguousarray(hessian),
-            np.ascontiguousarray(pull),
-            self.layout.border,
-            links.row.astype(np.int64),
-            links.col.astype(np.int64),
-            -links.data,
+
+def _frozen_stages(
+    layout: Layout, hessian: Any, pulls: Floats, theta: Floats
+) -> tuple[list[tuple[Floats, Floats, Any]], Floats]:
+    """Each large factor's blocks, pulls and links; and the effects' means, laid out as `pulls`.
+
+    The stages are a block Cholesky factorisation that keeps no fill between levels, which is
+    exact for nested factors. Their pulls are chosen to give the exact means at `theta`.
+    """
+    remaining, pattern = hessian, hessian != 0
+    factors, parts = _prior_factors(layout, theta), []
+    for span in layout.staged:
+        spread = np.linalg.inv(factors[layout.source(span)])
+        prior = np.repeat((spread.T @ spread)[..., None], span.levels, axis=2)
+        blocks = level_blocks(remaining, span)
+        if span.start:
+            blocks = positive_part(blocks)
+        inverse = _as_sparse(np.linalg.inv((prior + blocks).T).T)
+        later = np.arange(hessian.shape[0]) >= span.stop
+        links = remaining[span.start : span.stop] @ sparse.diags_array(later.astype(float))
+        remaining = remaining - (links.T @ inverse @ links).multiply(pattern)
+        parts.append((span, _as_sparse(prior), blocks, inverse, links))
+    precision = hessian + sparse.block_diag([part[1] for part in parts], format="csr")
+    guess = sparse.block_diag([part[3] for part in parts], format="csr")
+    means = np.column_stack([cg(precision, p, rtol=1e-10, M=guess)[0] for p in pulls.T])
+    stages = [
+        (
+            blocks,
+            (prior + _as_sparse(blocks)) @ means[span.start : span.stop] + links @ means,
+            links.tocoo(),
         )
-        self._stages.append(Packed(stage))
-        self._work += whitening.workspace_size(len(source), hessian.shape[2], pull.shape[1])
-
-    def _add_factor(self, span: Span, blocks: Floats, pulls: Floats, links: Any) -> None:
-        size = len(span.effects)
-        pull = pulls.reshape(size, span.levels, -1).transpose(0, 2, 1)
-        self._add(span.start, size, self.layout.source(span), blocks, pull, links)
-
-    def _add_frozen_factors(self, hessian: Any, pulls: Floats, theta: Floats) -> Floats:
-        """Add a stage for each large factor. Returns the effects' means as `pulls` holds pulls.
-
-        The stages are a block Cholesky factorisation that keeps no fill between levels, which is
-        exact for nested factors. Their pulls are chosen to give the exact means at `theta`.
-        """
-        layout, remaining, pattern = self.layout, hessian, hessian != 0
-        factors, parts = _prior_factors(layout, theta), []
-        for span in layout.staged:
-            spread = np.linalg.inv(factors[layout.source(span)])
-            prior = np.repeat((spread.T @ spread)[..., None], span.levels, axis=2)
-            blocks = level_blocks(remaining, span)
-            if span.start:
-                blocks = positive_part(blocks)
-            inverse = as_sparse(np.linalg.inv((prior + blocks).T).T)
-            later = np.arange(hessian.shape[0]) >= span.stop
-            links = remaining[span.start : span.stop] @ sparse.diags_array(later.astype(float))
-            remaining = remaining - (links.T @ inverse @ links).multiply(pattern)
-            parts.append((span, as_sparse(prior), blocks, inverse, links))
-        precision = hessian + sparse.block_diag([part[1] for part in parts], format="csr")
-        guess = sparse.block_diag([part[3] for part in parts], format="csr")
-        means = np.column_stack([cg(precision, p, rtol=1e-10, M=guess)[0] for p in pulls.T])
-        for span, prior, blocks, _, links in parts:
-            own = (prior + as_sparse(blocks)) @ means[span.start : span.stop] + links @ means
-            self._add_factor(span, blocks, own, links.tocoo())
-        return means
+        for span, prior, blocks, _, links in parts
+    ]
+    return stages, means
 
 
 def _prior_factors(layout: Layout, theta: Floats) -> Floats:
@@ -183,7 +178,7 @@ def level_blocks(hessian: Any, span: Span) -> Floats:
     return blocks
 
 
-def as_sparse(blocks: Floats) -> Any:
+def _as_sparse(blocks: Floats) -> Any:
     size, _, levels = blocks.shape
     row, column, level = np.indices(blocks.shape).reshape(3, -1)
     entries = (blocks.ravel(), (row * levels + level, column * levels + level))

@@ -35,6 +35,12 @@ class Layout:
     def __init__(self, description: Description) -> None:
         self.description = description
         self.records = np.flatnonzero(description.response.records.weight > 0)
+        if description.factors:
+            # Sorted by the largest factor, rows visit its effects in order, as caches like.
+            codes = max(description.codes.values(), key=np.max)[
+                description.response.rows[self.records]
+            ]
+            self.records = self.records[np.argsort(codes, kind="stable")]
         self.weight = description.response.records.weight[self.records]
         self.likelihood = description.likelihood(self.records)
         self.coefficients = [n for p in description.predictors.values() for n in p.coefficients]
@@ -115,11 +121,13 @@ class Layout:
     def _lay_out_terms(self) -> None:
         description = self.description
         rows = description.response.rows[self.records]
-        factors, terms = list(description.factors), []
+        factors = list(description.factors)
+        terms: list[list[int]] = []
         columns: list[Floats] = []
 
         def add(index: int, column: Floats, factor: int, place: int) -> None:
-            is_ones = (column == 1).all()
+            is_first = not terms or terms[-1][0] != index
+            is_ones = (column == 1).all() and (is_first or factor != ABSENT)
             terms.append([index, ABSENT if is_ones else len(columns), factor, place])
             if not is_ones:
                 columns.append(column)
@@ -137,6 +145,9 @@ class Layout:
         terms += [
             [i, ABSENT, ABSENT, self.place[name]] for i, name in description.constants.items()
         ]
+        for index in set(range(description.width)) - {term[0] for term in terms}:
+            add(index, np.zeros(len(rows)), ABSENT, self.dimension)
+        terms.sort(key=lambda term: term[0])
         order = self.likelihood.order
         codes = [description.codes[name][rows] for name in factors]
         self.data = Data(

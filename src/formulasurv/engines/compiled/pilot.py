@@ -5,7 +5,7 @@ because their values at the mode are a poor guide for small or heavily censored 
 affects only the sampler's speed, never what it samples.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -62,6 +62,7 @@ class _Pilot:
         staged = layout.data.terms[layout.data.terms[:, 3] < layout.border, 0]
         self.in_border = ~np.isin(np.arange(layout.description.width), staged)
         """Which linear predictors depend on the border alone."""
+        self.latest: Any = None
         self.z = _balanced_draws(layout.unknowns)
 
     def run(self) -> tuple[Whitened, Floats]:
@@ -123,9 +124,9 @@ class _Pilot:
     ) -> _State:
         if whitened is None or not self.layout.coupled:
             try:
-                whitened = Whitened(self.layout, quadratic, theta)
+                whitened = self.latest = Whitened(self.layout, quadratic, theta, self.latest)
             except np.linalg.LinAlgError:
-                return _State(quadratic, whitened, -np.inf, theta, self.z)  # type: ignore[arg-type]
+                return _State(quadratic, self.latest, -np.inf, theta, self.z)
         positions = np.hstack([self.z, np.tile(theta, (len(self.z), 1))])
         values, gradients, draws = whitened.evaluate(positions)
         bound = values.mean() if np.isfinite(gradients).all() else -np.inf

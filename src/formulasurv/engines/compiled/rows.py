@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulasurv.engines.compiled.blocks import add_scaled, dot, fill, total
 from formulasurv.families.scoring import BLOCK, SPARE_BLOCKS, Rows
 from formulasurv.native.jit import call, helper
-from formulasurv.native.memory import Matrix, Table, Vector, view
+from formulasurv.native.memory import Indices, Matrix, Table, Vector, view
+from formulasurv.native.vectors import add_scaled, dot, fill, total
 
 ABSENT = -1
 
@@ -19,7 +19,10 @@ class Data(NamedTuple):
     weight: Vector
     """Empty if all weights are 1."""
     terms: Table
-    """Each term's predictor, its column (or ones), its codes (or none), and its place in u."""
+    """Each term's predictor, its column (or ones), its codes (or none), and its place in u.
+
+    They are in order of predictor, and only a predictor's first term may be a plain intercept.
+    """
     columns: Matrix
     codes: Table
 
@@ -31,7 +34,7 @@ def workspace_size(predictors: int) -> int:
 @helper
 def log_likelihood(data: Data, u: Vector, u_bar: Vector, work: Vector, scratch: int) -> float:
     """The weighted sum over rows. Its gradient is added to `u_bar`."""
-    rows, terms = data.rows, data.terms
+    rows, terms, columns = data.rows, data.terms, data.columns
     predictors = rows.width + rows.cure
     linear = view(work, scratch, (predictors + 1, BLOCK))
     scores = view(work, scratch + linear.size, linear.shape)
@@ -39,10 +42,25 @@ def log_likelihood(data: Data, u: Vector, u_bar: Vector, work: Vector, scratch: 
     result = 0.0
     for block in range(len(rows.blocks)):
         start, count = rows.blocks[block, 0], rows.blocks[block, 1]
-        for p in range(predictors):
-            fill(linear[p], 0.0, count)
         for t in range(len(terms)):
-            _add_term(data, t, start, count, u, linear[terms[t, 0]])
+            p, column, factor, place = terms[t, 0], terms[t, 1], terms[t, 2], terms[t, 3]
+            x, own = view(columns, column * columns.shape[1] + start, (count,)), linear[p]
+            is_first, is_intercept = t == 0 or terms[t - 1, 0] != p, column == factor == ABSENT
+            if is_first:
+                # The kernel reads a parameter that does not vary from the first row alone.
+                is_shared = 0 < p < rows.width and not rows.varying
+                fill(own, u[place] if is_intercept else 0.0, 1 if is_shared else count)
+            if factor != ABSENT:
+                _gather(
+                    own,
+                    view(u, place, u.shape),
+                    data.codes[factor, start:],
+                    x,
+                    column != ABSENT,
+                    count,
+                )
+            elif not is_intercept:
+                add_scaled(own, u[place], x, count)
         call(rows.score_block, (rows, block, linear, scores, spare))
         if len(data.weight):
             weight = view(data.weight, start, (count,))
@@ -51,39 +69,52 @@ def log_likelihood(data: Data, u: Vector, u_bar: Vector, work: Vector, scratch: 
                     scores[layer, i] *= weight[i]
         result += total(scores[0], count)
         for t in range(len(terms)):
-            _add_term_back(data, t, start, count, scores[1 + terms[t, 0]], u_bar)
+            p, column, factor, place = terms[t, 0], terms[t, 1], terms[t, 2], terms[t, 3]
+            x, own = view(columns, column * columns.shape[1] + start, (count,)), scores[1 + p]
+            if factor != ABSENT:
+                _scatter(
+                    view(u_bar, place, u.shape),
+                    own,
+                    data.codes[factor, start:],
+                    x,
+                    column != ABSENT,
+                    count,
+                )
+            else:
+                u_bar[place] += total(own, count) if column == ABSENT else dot(own, x, count)
     return result
 
 
 @helper
-def _add_term(data: Data, t: int, start: int, count: int, u: Vector, linear: Vector) -> None:
-    column, factor, place = data.terms[t, 1], data.terms[t, 2], data.terms[t, 3]
-    x = view(data.columns, column * data.columns.shape[1] + start, (count,))
-    first, row = np.uint64(place), np.uint64(start)
-    if factor == ABSENT and column == ABSENT:
-        value = u[place]
+def _gather(
+    linear: Vector, effects: Vector, codes: Indices, x: Vector, is_slope: bool, count: int
+) -> None:
+    if is_slope:
         for i in range(count):
-            linear[i] += value
-    elif factor == ABSENT:
-        add_scaled(linear, u[place], x, count)
+            linear[i] += effects[np.uint64(codes[i])] * x[i]
     else:
-        codes = data.codes[factor]
         for i in range(count):
-            effect = u[first + np.uint64(codes[row + np.uint64(i)])]
-            linear[i] += effect if column == ABSENT else effect * x[i]
+            linear[i] += effects[np.uint64(codes[i])]
 
 
 @helper
-def _add_term_back(
-    data: Data, t: int, start: int, count: int, linear_bar: Vector, u_bar: Vector
+def _scatter(
+    effects_bar: Vector, linear_bar: Vector, codes: Indices, x: Vector, is_slope: bool, count: int
 ) -> None:
-    column, factor, place = data.terms[t, 1], data.terms[t, 2], data.terms[t, 3]
-    x = view(data.columns, column * data.columns.shape[1] + start, (count,))
-    first, row = np.uint64(place), np.uint64(start)
-    if factor == ABSENT:
-        u_bar[place] += total(linear_bar, count) if column == ABSENT else dot(linear_bar, x, count)
-    else:
-        codes = data.codes[factor]
-        for i in range(count):
-            slope = linear_bar[i] if column == ABSENT else linear_bar[i] * x[i]
-            u_bar[first + np.uint64(codes[row + np.uint64(i)])] += slope
+    # Neighbouring rows often share a level, and one by one their sums would wait on each other.
+    whole = count - count % 4
+    for first in range(0, whole, 4):
+        i = np.uint64(first)
+        j, k, m = i + np.uint64(1), i + np.uint64(2), i + np.uint64(3)
+        a, b, c, d = linear_bar[i], linear_bar[j], linear_bar[k], linear_bar[m]
+        if is_slope:
+            a, b, c, d = a * x[i], b * x[j], c * x[k], d * x[m]
+        if (codes[i] ^ codes[j]) | (codes[i] ^ codes[k]) | (codes[i] ^ codes[m]) == 0:
+            effects_bar[np.uint64(codes[i])] += (a + b) + (c + d)
+        else:
+            effects_bar[np.uint64(codes[i])] += a
+            effects_bar[np.uint64(codes[j])] += b
+            effects_bar[np.uint64(codes[k])] += c
+            effects_bar[np.uint64(codes[m])] += d
+    for last in range(whole, count):
+        effects_bar[codes[last]] += linear_bar[last] * (x[last] if is_slope else 1.0)
