@@ -2,7 +2,7 @@
 PYTHON ?= python3 python3.13 python3.12
 BIN = .venv/bin
 
-.PHONY: demo test lint pages benchmark
+.PHONY: demo test lint docs pages benchmark
 
 demo: .venv/installed
 	$(BIN)/python vignettes/leaf_discs.py
@@ -15,6 +15,10 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
 
 pages: .venv/installed
 	$(BIN)/python docs/render_vignettes.py

@@ -1,4 +1,4 @@
-"""Large fits. Name one of `RUNS`; each has a process to itself, so that its peak memory is its own."""
+"""Large fits. Name one of `RUNS`: each has its own process, and so its own peak memory."""
 
 import resource
 import sys

@@ -8,6 +8,10 @@ from helpers import log_likelihood, names
 from numpy.testing import assert_allclose
 
 import formulasurv as fs
+from formulasurv.evaluate.pointwise import total_log_likelihood
+from formulasurv.evaluate.sensitivity import log_prior
+from formulasurv.formula.coding import Name
+from formulasurv.posterior import Posterior, Settings
 
 CLEAN = pd.DataFrame(
     {
@@ -160,3 +164,48 @@ def test_bundled_data(discs, beetles):
     assert discs.shape == (63, 3)
     with pytest.raises(ValueError, match="'leaf_discs'"):
         fs.load_dataset("../pyproject")
+
+
+def test_a_lab_sheet_becomes_long(discs):
+    sheet = discs.pivot(index="time", columns="beaker", values="count").reset_index()
+    pd.testing.assert_frame_equal(fs.from_wide(sheet, "time", series="beaker"), discs)
+    gappy = sheet.assign(b2=sheet.b2.where(sheet.time != 3), spare=np.nan)
+    assert len(fs.from_wide(pl.from_pandas(gappy), "time")) == 62
+    with pytest.raises(ValueError, match="'notes' must hold numbers: row 0"):
+        fs.from_wide(sheet.assign(notes="cloudy"), "time")
+    with pytest.raises(ValueError, match="Counts need a 'time': see row 20"):
+        fs.from_wide(sheet.assign(time=sheet.time.where(sheet.time < 20)), "time")
+
+
+def test_shuffling_renaming_and_relabelling_leave_the_posterior_density_unchanged(kidney):
+    def log_density(data, age, group, effects):
+        values = {"Intercept": 5, age: -0.01, "sex": -1, "shape": 1.2}
+        model = fs.Model(f"Surv(time, status) ~ `{age}` + sex + (1|`{group}`)", data)
+        draws = {
+            name: np.array([values.get(name.variable, 0.7)]) for name in model._description.scalars
+        }
+        levels = model._description.factors[group].levels
+        draws[Name(f"1|{group}")] = np.array([[effects[level] for level in levels]])
+        posterior = Posterior(model._description, draws, Settings(1, 1, 0))
+        return (log_prior(posterior) + total_log_likelihood(model._description, draws)).item()
+
+    rng = np.random.default_rng(0)
+    effects = dict(zip(range(1, 39), rng.normal(size=38), strict=True))
+    expected = log_density(kidney, "age", "id", effects)
+    for _ in range(20):
+        age, group = ("".join(rng.choice(list("ab|~/ ,[(:$<"), 6)) + end for end in "xy")
+        labels = dict(zip(effects, (f"p{n}" for n in rng.permutation(38)), strict=True))
+        data = kidney.assign(id=kidney.id.map(labels)).rename(columns={"age": age, "id": group})
+        relabelled = {labels[level]: value for level, value in effects.items()}
+        assert log_density(
+            data.sample(frac=1, random_state=rng), age, group, relabelled
+        ) == pytest.approx(expected)
+
+
+def test_more_draws_than_memory_should_hold_are_refused_at_once():
+    model = fs.Model(FORMULA, CLEAN)
+    for make in (model.fit, model.prior_predictive):
+        with pytest.raises(ValueError, match=r"limit is 8 GB. Ask for fewer draws"):
+            make(draws=10**9)
+    with pytest.raises(ValueError, match=r"Use predict\(\)"):
+        model.prior_predictive().predict_draws("survival", at=np.arange(10**6))

@@ -63,7 +63,7 @@ def test_simulated_beetles_come_from_their_script(beetles):
     assert runpy.run_path(str(ROOT / "data" / "simulate_beetles.py"))["simulate"]().equals(beetles)
 
 
-def test_the_readme_example_runs_from_a_wheel_outside_the_checkout(tmp_path):
+def test_the_readme_example_runs_from_a_read_only_wheel_in_two_processes_at_once(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
         cwd=ROOT,
@@ -81,11 +81,29 @@ def test_the_readme_example_runs_from_a_wheel_outside_the_checkout(tmp_path):
     ]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     code = code_of(ROOT / "README.md") + "\nprint(fs.__file__)"
-    environment = os.environ | {"PYTHONPATH": str(site), "MPLBACKEND": "Agg"}
-    output = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert output.returncode == 0, output.stderr
-    assert str(site) in output.stdout
-    assert (site / "formulasurv" / "py.typed").is_file()
-    assert (site / "formulasurv_data" / "leaf_discs.csv").is_file()
+    installed = set(site.rglob("*"))
+    for path in installed:
+        path.chmod(0o555 if path.is_dir() else 0o444)
+    environment = {
+        "PYTHONPATH": str(site),
+        "MPLBACKEND": "Agg",
+        "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
+    }
+    options = {
+        "cwd": tmp_path,
+        "env": os.environ | environment,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+    for process in [
+        subprocess.Popen([sys.executable, "-c", code], text=True, **options) for _ in range(2)
+    ]:
+        out, errors = process.communicate()
+        assert process.returncode == 0, errors
+        assert str(site) in out
+    # Permissions do not bind root, so check as well that nothing was written there.
+    assert set(site.rglob("*")) == installed
+    assert {
+        site / "formulasurv" / "py.typed",
+        site / "formulasurv_data" / "leaf_discs.csv",
+    } <= installed

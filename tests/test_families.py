@@ -251,3 +251,12 @@ def test_a_huge_negative_binomial_shape_is_poisson():
     assert_allclose(
         likelihood.score([np.log([[5.0]]), np.log([[1e14]])])[0], stats.poisson(5).logpmf(counts)
     )
+
+
+def test_a_count_tail_too_long_to_sum_is_taken_as_a_complement():
+    shape, centre = 1e-6, 1e4
+    likelihood = Likelihood(
+        Distribution(FAMILIES["negativebinomial"], "log"), Records.of(0.0, np.inf), False
+    )
+    expected = stats.nbinom(shape, shape / (shape + centre)).logsf(0)
+    assert_allclose(likelihood.score([np.log([[centre]]), np.log([[shape]])]), expected)

@@ -231,3 +231,21 @@ def test_contrasts_of_counts_weigh_the_rows():
 def test_impossible_contrasts_are_refused(kidney_fit, variable, levels, says):
     with pytest.raises(ValueError, match=says):
         kidney_fit.contrast("mean", variable, levels)
+
+
+@pytest.mark.parametrize(
+    ("kind", "at"), [("survival", 8), ("hazard", 8), ("rmst", 20), ("mean", None)]
+)
+def test_standardising_many_rows_agrees_with_averaging_them_one_by_one(kind, at):
+    data = pd.DataFrame(
+        {"t": 1.0, "x": np.random.default_rng(0).gamma(2, size=3000), "g": [0, 1, 2] * 1000}
+    )
+    fit = fixed(
+        "t ~ x + (1|g)", data, "weibull", {"Intercept": 1.5, "x": 0.3, "shape": 2, "1|g_sigma": 0.3}
+    )
+    each = fit.predict(kind, at=at, groups="average")["estimate"]
+    weights = (
+        fit.predict("survival", at=at, groups="average")["estimate"] if kind == "hazard" else None
+    )
+    pooled = fit.predict(kind, at=at, groups="average", standardize=True)["estimate"].item()
+    assert pooled == pytest.approx(np.average(each, weights=weights), rel=1e-4)

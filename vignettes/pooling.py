@@ -3,7 +3,7 @@
 # Complete pooling takes all groups as one. No pooling takes them as unrelated. Partial pooling
 # learns how alike they are. Which predicts best depends on what is to be predicted: another row of
 # a known group, or a group not yet seen. This page uses **simulated** counts, so that the truth is
-# known: six counts at each of 25 sites.
+# known: six counts at each of 40 sites.
 
 from pathlib import Path
 
@@ -17,8 +17,8 @@ Path("figures").mkdir(exist_ok=True)
 
 def survey(spread):
     rng = np.random.default_rng(1)
-    site = np.repeat(np.arange(25), 6)
-    mean = np.exp(1 + spread * rng.normal(size=25))[site]
+    site = np.repeat(np.arange(40), 6)
+    mean = np.exp(1.5 + spread * rng.normal(size=40))[site]
     return pd.DataFrame({"site": site, "count": rng.poisson(mean)})
 
 
@@ -28,7 +28,7 @@ def survey(spread):
 # site remain. Leaving out a whole site asks about a new one, whose effect is integrated out. A
 # model without pooling has nothing to say about a new site, so that table has no row for it.
 
-differ = fs.compare_pooling("count ~ 1 + (1|site)", survey(0.6), family="poisson", seed=1)
+differ = fs.compare_pooling("count ~ 1 + (1|site)", survey(0.7), family="poisson", seed=1)
 print(differ)
 
 # Partial pooling draws the extreme sites in, most of all those with few events.
@@ -49,7 +49,7 @@ print(alike)
 
 fit = differ.fits["partial"]
 print(f"{fit.loo(by='site').elpd:.1f} by importance sampling")
-print(f"{fit.kfold(25, by='site').elpd:.1f} by refitting")
+print(f"{fit.kfold(40, by='site').elpd:.1f} by refitting")
 
 # A score only ranks models. LOO-PIT shows whether one is adequate: the pooled model's predictions
 # are too narrow, so too many counts fall in their tails.

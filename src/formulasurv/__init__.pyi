@@ -8,4 +8,6 @@ from .families.spline import Spline as Spline
 from .fitted import Fit as Fit
 from .model import Model as Model
 from .model import fit as fit
+from .model import load as load
 from .model import prior_predictive as prior_predictive
+from .wide import from_wide as from_wide

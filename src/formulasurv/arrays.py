@@ -10,7 +10,17 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]
 Bools = NDArray[Any]
 
+MAX_CELLS = 1_000_000_000
 _CELLS_PER_CHUNK = 1 << 20
+
+
+def check_cells(draws: int, count: int, things: str, advice: str) -> None:
+    if draws * count > MAX_CELLS:
+        raise ValueError(
+            f"{draws:,} draws of {count:,} {things} would take {8e-9 * draws * count:,.0f} "
+            "GB, and the "
+            f"limit is {8e-9 * MAX_CELLS:,.0f} GB. {advice}"
+        )
 
 
 def chunks(count: int, cells_each: int) -> Iterator[slice]:

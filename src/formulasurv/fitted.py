@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -23,6 +25,7 @@ from formulasurv.predict.contrast import contrast
 from formulasurv.predict.intervals import PROB
 from formulasurv.predict.prediction import Prediction
 from formulasurv.predict.quantities import Quantity
+from formulasurv.storage import netcdf
 
 if TYPE_CHECKING:
     from formulasurv.model import Model
@@ -61,6 +64,16 @@ class Fit(FitPlots):
     ) -> xr.DataTree:
         """`idata`, with the data and the per-row groups that ArviZ's own LOO and checks need."""
         return export.full_tree(self._posterior, log_likelihood, predictive, seed)
+
+    def save(self, path: str | PathLike[str], *, columns: Sequence[str] = ()) -> None:
+        """Write the formulas, priors, data and draws to one netCDF file, for `load`.
+
+        The file holds the rows' labels and the columns that the model reads. Other columns may be
+        private, so name in `columns` any that are wanted later, such as for `loo(by=)`.
+        """
+        netcdf.write(
+            self._posterior, Path(path), [columns] if isinstance(columns, str) else columns
+        )
 
     def summary(
         self, *, prob: float = PROB, groups: bool = False, ratios: bool | str = False

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,8 +19,9 @@ from formulasurv.evaluate.observed import observed_data
 from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
-from formulasurv.posterior import Posterior, Settings, fresh_seed
+from formulasurv.posterior import Posterior, Settings, check_size, fresh_seed
 from formulasurv.predict.prior import draw_from_prior
+from formulasurv.storage import netcdf
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -114,6 +117,7 @@ class Model:
     def prior_predictive(self, *, draws: int = 1000, seed: int | None = None) -> Fit:
         """A `Fit` of draws from the prior, to summarise, predict from and plot before fitting."""
         settings = Settings(draws, 1, fresh_seed(seed), engine="prior", method="prior")
+        check_size(self._description, settings)
         values = draw_from_prior(self._description, draws, np.random.default_rng(settings.seed))
         return Fit(self, Posterior(self._description, values, settings))
 
@@ -174,3 +178,11 @@ def prior_predictive(
     return Model(formula, data, family, link=link, priors=priors).prior_predictive(
         draws=draws, seed=seed
     )
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """A fit that `Fit.save` wrote. Nothing is sampled again, and no code in the file is run."""
+    posterior = netcdf.read(Path(path))
+    model = Model.__new__(Model)
+    model._description = posterior.description
+    return Fit(model, posterior)

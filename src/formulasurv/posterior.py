@@ -4,11 +4,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
+from formulasurv.arrays import check_cells
 from formulasurv.description import Description, Draws
 from formulasurv.formula.coding import Name
 
@@ -101,29 +102,67 @@ class Posterior:
             groups["sample_stats"] = xr.Dataset(statistics, index, dict(self.details))
         return xr.DataTree.from_dict(groups)
 
+    @classmethod
+    def from_tree(
+        cls,
+        description: Description,
+        settings: Settings,
+        details: Mapping[str, float],
+        tree: xr.DataTree,
+    ) -> Self:
+        def flat(values: Any) -> Any:
+            return values.to_numpy().reshape(settings.chains * settings.draws, *values.shape[2:])
+
+        draws: dict[Name, Any] = {}
+        for variable, names in _entries(description).items():
+            values = flat(tree["prior" if settings.method == "prior" else "posterior"][variable])
+            parts = [values] if names[0].label is None else np.moveaxis(values, -1, 0)
+            draws |= dict(zip(names, parts, strict=True))
+        recorded = (
+            tree.children["sample_stats"].data_vars if "sample_stats" in tree.children else {}
+        )
+        return cls(
+            description, draws, settings, {str(k): flat(v) for k, v in recorded.items()}, details
+        )
+
     def _variables(self) -> dict[str, xr.DataArray]:
-        description = self.description
-        factors = {name: group.factor for group in description.groups for name in group.effects}
-        weights = [Name(f"{term}_weights") for term in description.smooths]
-        entries: dict[str, list[Name]] = {}
-        for name in [*description.scalars, *description.steps, *factors, *weights]:
-            entries.setdefault(name.variable, []).append(name)
+        factors = {
+            name: group.factor for group in self.description.groups for name in group.effects
+        }
         variables = {}
-        for variable, names in entries.items():
+        for variable, names in _entries(self.description).items():
             values, coords = self.draws[names[0]], dict[str, Any]()
-            if names[0] in factors:
-                coords[f"{tree_name(factors[names[0]].name)}__factor_dim"] = factors[
-                    names[0]
-                ].levels
-            if names[0] in weights:
-                coords[f"{tree_name(variable)}_dim"] = np.arange(values.shape[1])
+            if factor := factors.get(names[0]):
+                is_numbered = all(type(level) in (int, float) for level in factor.levels)
+                labels = factor.levels if is_numbered else list(map(str, factor.levels))
+                coords[f"{tree_name(factor.name)}__factor_dim"] = labels
+            elif values.ndim > 1:
+                coords[f"{variable}_dim"] = np.arange(values.shape[1])
             if names[0].label is not None:
                 values = np.stack([self.draws[name] for name in names], axis=-1)
-                coords[f"{tree_name(variable)}_dim"] = [name.label for name in names]
-            variables[tree_name(variable)] = xr.DataArray(
+                coords[f"{variable}_dim"] = [name.label for name in names]
+            variables[variable] = xr.DataArray(
                 self.by_chain(values), coords, ["chain", "draw", *coords]
             )
         return variables
+
+
+def _entries(description: Description) -> dict[str, list[Name]]:
+    """The parameters that each variable of the tree holds."""
+    effects = [name for group in description.groups for name in group.effects]
+    weights = [Name(f"{term}_weights") for term in description.smooths]
+    entries: dict[str, list[Name]] = {}
+    for name in [*description.scalars, *description.steps, *effects, *weights]:
+        entries.setdefault(tree_name(name.variable), []).append(name)
+    return entries
+
+
+def check_size(description: Description, settings: Settings) -> None:
+    effects = sum(len(group.effects) * len(group.factor.levels) for group in description.groups)
+    # The sampler also keeps a few dozen figures about each draw.
+    width = len(description.scalars) + effects + 30
+    length = (settings.draws + (settings.warmup or 0)) * settings.chains
+    check_cells(length, width, "parameters", "Ask for fewer draws or chains.")
 
 
 def tree_name(name: str) -> str:

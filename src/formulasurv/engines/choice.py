@@ -5,7 +5,7 @@ from importlib import import_module
 
 from formulasurv.description import Description
 from formulasurv.errors import unknown
-from formulasurv.posterior import Posterior, Settings
+from formulasurv.posterior import Posterior, Settings, check_size
 from formulasurv.priors.distributions import BambiPrior
 
 ENGINES = ("auto", "compiled", "bambi")
@@ -15,6 +15,7 @@ METHODS = ("nuts", "variational")
 def run(description: Description, settings: Settings) -> Posterior:
     if settings.method not in METHODS:
         raise ValueError(unknown("method", settings.method, METHODS))
+    check_size(description, settings)
     settings = replace(settings, engine=_choose(description, settings.engine))
     engine = import_module(f"formulasurv.engines.{settings.engine}")
     draws, trace = engine.sample(description, settings)

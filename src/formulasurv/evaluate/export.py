@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from formulasurv.arrays import Floats, chunks
+from formulasurv.arrays import Floats, check_cells, chunks
 from formulasurv.evaluate.pointwise import row_log_likelihood
 from formulasurv.posterior import Posterior, tree_name
 from formulasurv.predict.bands import running_totals
@@ -15,6 +15,9 @@ from formulasurv.predict.simulate import simulate
 
 def log_likelihood(posterior: Posterior) -> xr.DataArray:
     description = posterior.description
+    check_cells(
+        posterior.count, len(description.frame), "rows", "loo() never holds them all at once."
+    )
     values = row_log_likelihood(description, posterior.draws)
     return label_draws(
         values, posterior.settings.chains, "log_likelihood", row_labels(description.frame)
@@ -48,6 +51,7 @@ def _replicates(posterior: Posterior, rng: np.random.Generator) -> Floats:
     """A new response for each row: within its truncation, but not censored."""
     description = posterior.description
     linear, totals = Linear.fitted(description, posterior.draws), description.response.totals
+    check_cells(posterior.count, len(linear), "rows", "Pass predictive=False.")
     result = np.empty((posterior.count, len(linear)))
     if totals is None:
         for part in chunks(len(linear), posterior.count):

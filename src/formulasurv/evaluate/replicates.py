@@ -110,7 +110,7 @@ class _Study:
             # Between and beyond the data, the band needs points of its own.
             sample = truth[:, thin(truth.shape[1], 100)]
             extra = np.quantile(
-                sample[np.isfinite(sample)], np.linspace(0.005, 0.995, 100), method="nearest"
+                sample[np.isfinite(sample)], np.linspace(0.005, 0.995, 50), method="nearest"
             )
             values = np.union1d(values, extra)
         observed = product_limit(seen.lower, seen.exact, seen.window_lower, seen.weight, values)

@@ -1,5 +1,6 @@
 """What the count families share: tail probabilities by summation, and safe random draws."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from formulasurv.native.dual import Dual, constant, log, log1mexp
 from formulasurv.native.jit import helper
 
 _NEGLIGIBLE = 1e-17
+_MOST_TERMS = 1000
 _LARGEST_POISSON_MEAN = 1e15
 
 
@@ -34,17 +36,18 @@ def log_count_tail(
         if total.value > 1e100:
             log_unit, term, total = log_unit + log(total), term / total, constant(1.0)
     below = log_unit + log(total)
-    if not below.value > -1e-3:
-        return log1mexp(below) if upper else below
-    # The upper tail is too small to take as a complement.
-    y = point.value + 1.0
-    term = total = step(point.value, location, point, constants)
-    while y < point.trials and term.value > _NEGLIGIBLE * total.value:
-        term = term * step(y, location, point, constants)
-        total = total + term
-        y += 1.0
-    above = log_mass + log(total)
-    return above if upper else log1mexp(above)
+    if below.value > -1e-3:
+        # The upper tail is small, so a sum is more accurate than the complement, if it converges.
+        y, last = point.value + 1.0, point.value + _MOST_TERMS + 20.0 * math.sqrt(point.value)
+        term = total = step(point.value, location, point, constants)
+        while y < min(point.trials, last) and term.value > _NEGLIGIBLE * total.value:
+            term = term * step(y, location, point, constants)
+            total = total + term
+            y += 1.0
+        if y < last:
+            above = log_mass + log(total)
+            return above if upper else log1mexp(above)
+    return log1mexp(below) if upper else below
 
 
 def log_choose(successes: Floats, trials: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from formulasurv.arrays import Floats, Ints, chunks
+from formulasurv.arrays import Floats, Ints, check_cells, chunks
 from formulasurv.description import Description, Draws
 from formulasurv.errors import warn
 from formulasurv.formula import frames
@@ -87,6 +87,9 @@ class Prediction:
 
     def draws(self) -> Floats:
         """As (draws, rows, at)."""
+        rows, at = len(self.linear) if self.row_weight is None else 1, self.quantity.at
+        count = rows * (1 if at is None else len(at))
+        check_cells(self.linear.count, count, "predictions", "Use predict(), or fewer rows.")
         return self._all_rows(list(self._pieces()))
 
     def array(self, chains: int) -> xr.DataArray:

@@ -98,7 +98,12 @@ class Quantity:
             )
         points = [0.0] if self.at is None else self.at
         result = np.empty((linear.count, len(linear) if row_weight is None else 1, len(points)))
-        for which, mixture in mixtures(linear, row_weight):
+        alike = all(
+            (field == field[0]).all()
+            for field in (rows.trials, rows.window_lower, rows.window_upper)
+        )
+        rows = rows[:1] if alike else rows
+        for which, mixture in mixtures(linear, row_weight, alike):
             curves = Curves(mixture, self.given)
             for position, point in enumerate(points):
                 result[which, :, position] = self._evaluate(mixture, curves, rows, point)[:, 0]

@@ -1,4 +1,5 @@
 from .priors import draw_prior as draw_prior
+from .priors import named_prior as named_prior
 from .priors import prior_log_density as prior_log_density
 from .sampling import sample as sample
 from .smooths import Smooth as Smooth

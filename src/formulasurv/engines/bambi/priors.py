@@ -38,6 +38,16 @@ def to_bambi(prior: AnyPrior) -> Any:
     return _truncated(kind.pymc, arguments, lower, upper)
 
 
+def named_prior(name: str, arguments: dict[str, Any]) -> Any:
+    """A prior from a file, which may name a distribution and nothing else in PyMC."""
+    found = getattr(pm, name, None)
+    if name != "Horseshoe" and not (isinstance(found, type) and issubclass(found, pm.Distribution)):
+        raise ValueError(f"{name!r} is not one of PyMC's distributions.")
+    prior = bmb.Prior(name)
+    prior.update(**{key: np.asarray(value, dtype=float) for key, value in arguments.items()})
+    return prior
+
+
 def add_variable(prior: AnyPrior, name: str) -> Any:
     """Add a variable with this prior to the PyMC model being built."""
     converted = to_bambi(prior)

@@ -61,7 +61,10 @@ class _Pilot:
         self.border_design = self.design[:, layout.border :]
         staged = layout.data.terms[layout.data.terms[:, 3] < layout.border, 0]
         self.in_border = ~np.isin(np.arange(layout.description.width), staged)
-        """Which linear predictors depend on the border alone."""
+        """The linear predictors whose curvature can be put right in the border."""
+        if layout.staged:
+            # A shape trades off against the group scales, and exact curvature overstates that.
+            self.in_border[:2] = False
         self.latest: Any = None
         self.z = _balanced_draws(layout.unknowns)
 

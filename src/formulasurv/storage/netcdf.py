@@ -1,0 +1,103 @@
+"""The file: ArviZ's tree of draws, and a `model` group with the data and a JSON manifest."""
+
+import json
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from formulasurv.describe import describe
+from formulasurv.errors import FormulasurvWarning
+from formulasurv.families.spline import Spline, SplineFamily
+from formulasurv.formula.frames import select
+from formulasurv.posterior import Posterior, Settings
+from formulasurv.predict.prediction import row_labels
+from formulasurv.storage.columns import decode_column, encode_column
+from formulasurv.storage.priors import decode_priors, encode_priors
+
+FORMAT = 1
+_MARK = "formulasurv_format"
+
+
+def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> None:
+    description, family = posterior.description, posterior.description.distribution.family
+    frame = select(description.data, [*description.frame, *extra_columns])
+    labels = select(pd.DataFrame({"row": row_labels(frame)}), ["row"])["row"]
+    columns = [
+        encode_column(column) for column in [labels, *(values for _, values in frame.items())]
+    ]
+    manifest = {
+        "formulas": description.formulas,
+        "family": family.name,
+        "knots": family.knots[1:-1] if isinstance(family, SplineFamily) else None,
+        "link": description.distribution.link,
+        "priors": encode_priors(description.priors),
+        "settings": asdict(posterior.settings),
+        "details": dict(posterior.details),
+        "names": list(frame),
+        "columns": [form for _, form in columns],
+    }
+    text = json.dumps(manifest, default=lambda number: number.item()).encode()
+    tree = posterior.tree()
+    tree.attrs[_MARK] = FORMAT
+    stored = {f"column{i}": ("row", values) for i, (values, _) in enumerate(columns)}
+    tree["model"] = xr.Dataset(stored | {"manifest": ("byte", np.frombuffer(text, np.uint8))})
+    checksums = {
+        node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.subtree
+    }
+
+    # Only a whole file ever has the final name.
+    draft = path.with_name(f".{path.name}.{uuid4().hex}.partial")
+    try:
+        tree.to_netcdf(draft, engine="h5netcdf", encoding=checksums)
+        with draft.open("r+b") as stream:
+            os.fsync(stream)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: Path) -> Posterior:
+    try:
+        with path.open("rb") as stream:
+            tree = xr.load_datatree(stream, engine="h5netcdf")
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise ValueError(f"{path} is cut short, damaged, or not a netCDF file: {error}") from error
+    if _MARK not in tree.attrs:
+        raise ValueError(f"{path} is a netCDF file, but not a fit that formulasurv saved.")
+    if tree.attrs[_MARK] != FORMAT:
+        raise ValueError(
+            f"{path} has format {tree.attrs[_MARK]}, and this release reads format {FORMAT}. "
+            "Upgrade formulasurv to open it."
+        )
+    try:
+        return _rebuild(tree, json.loads(tree["model"]["manifest"].to_numpy().tobytes()))
+    except (KeyError, TypeError, IndexError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path} is damaged: part of the fit is missing ({error!r}).") from error
+
+
+def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
+    labels, *columns = (
+        decode_column(tree["model"][f"column{i}"].to_numpy(), form)
+        for i, form in enumerate(manifest["columns"])
+    )
+    data = pd.DataFrame(dict(zip(manifest["names"], columns, strict=True))).set_axis(
+        pd.Index(labels)
+    )
+    family = manifest["family"] if manifest["knots"] is None else Spline(manifest["knots"])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FormulasurvWarning)  # they were given when it was fitted
+        description = describe(manifest["formulas"], data, family, manifest["link"], None)
+    description = replace(description, priors=decode_priors(manifest["priors"]))
+    return Posterior.from_tree(
+        description, Settings(**manifest["settings"]), manifest["details"], tree
+    )
