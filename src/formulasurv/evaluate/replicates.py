@@ -14,6 +14,7 @@ from formulasurv.families.records import Records
 from formulasurv.posterior import Posterior
 from formulasurv.predict.intervals import check_prob, interval
 from formulasurv.predict.linear import Linear, thin
+from formulasurv.predict.prediction import beside
 from formulasurv.predict.simulate import simulate
 
 _MOST_VALUES = 1000
@@ -39,9 +40,8 @@ class Replicated:
 def ecdf_table(parts: list[Replicated], by: str | None, prob: float) -> pd.DataFrame:
     check_prob(prob)
     tables = [part.table(prob) for part in parts]
-    for part, table in zip(parts, tables, strict=True) if by else ():
-        table.insert(0, f"{by}_data" if by in table else by, part.level)
-    return pd.concat(tables, ignore_index=True)
+    labels = {by: [part.level for part in parts for _ in part.values]} if by else {}
+    return beside(pd.DataFrame(labels), pd.concat(tables, ignore_index=True))
 
 
 def replicate(

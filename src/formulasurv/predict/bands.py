@@ -14,6 +14,7 @@ from formulasurv.formula.levels import factorize
 from formulasurv.formula.syntax import Call, columns_of
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.linear import Linear, check_groups
+from formulasurv.predict.prediction import beside
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.simulate import simulate
 
@@ -38,7 +39,7 @@ class Bands:
         values = pd.concat(self.curves.values(), ignore_index=True)
         labels = {self.by: [level for level in self.curves for _ in self.grid]} if self.by else {}
         labels[self.x_label] = list(self.grid) * len(self.curves)
-        return pd.DataFrame(labels).join(values, lsuffix="_data")
+        return beside(pd.DataFrame(labels), values)
 
 
 def bands(

@@ -1,9 +1,9 @@
 """Predictions for users' rows, as draws or as a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -160,4 +160,9 @@ def long_table(labels: pd.DataFrame, at: Floats | None, bounds: Floats) -> pd.Da
     if at is not None:
         results = {"at": np.tile(at, len(labels))} | results
         labels = labels.iloc[np.repeat(np.arange(len(labels)), len(at))].reset_index(drop=True)
+    return beside(labels, results)
+
+
+def beside(labels: pd.DataFrame, results: Mapping[str, Any]) -> pd.DataFrame:
+    """The user's columns and ours. One of theirs that has one of our names gets "_data" added."""
     return labels.rename(columns={name: f"{name}_data" for name in results}).assign(**results)
