@@ -55,7 +55,7 @@ def test_the_integral_is_the_gaussians_closed_form(groups, is_exact):
     fit = fs.fit(f"y ~ x + {groups}", data, "gaussian", seed=1)
     units = Groups(fit._posterior, "site")
     draws = {name: values[:40] for name, values in fit._posterior.draws.items()}
-    (ours,) = units.scores(draws, np.array([2]))
+    ours = units.reduce_scores(list, draws, np.array([2]))
     rows, named = data[data.site == 2], {str(name): values for name, values in draws.items()}
     columns = {"Intercept": np.ones(12), "x": rows.x, "z": rows.z, "x:z": rows.x * rows.z}
     expected = []
@@ -94,21 +94,14 @@ def test_group_scores_agree_with_brute_force_refits(groups):
     priors = {"Intercept": "normal(1, 1)", "x": "normal(0, 1)"}
     for name in fs.prior_predictive(f"count ~ x + {groups}", data, "poisson").summary().index:
         priors |= {name: "normal(0, 0.5)"} if name.endswith("_sigma") else {}
-    ours = fs.fit(f"count ~ x + {groups}", data, "poisson", priors=priors, draws=2000, seed=1).loo(
-        by="site"
-    )
+    # With this many draws, the Monte Carlo error of each difference is about 0.04.
+    options = {"family": "poisson", "priors": priors, "draws": 8000, "seed": 1}
+    ours = fs.fit(f"count ~ x + {groups}", data, **options).loo(by="site")
     for site in (0, 5):
         rows = data[data.site == site]
-        refit = fs.fit(
-            f"count ~ x + {groups}",
-            data[data.site != site],
-            "poisson",
-            priors=priors,
-            draws=2000,
-            seed=1,
-        )
+        refit = fs.fit(f"count ~ x + {groups}", data[data.site != site], **options)
         means = np.concatenate(
-            [refit.predict_draws(newdata=rows, allow_new_levels=True, seed=s) for s in range(25)]
+            [refit.predict_draws(newdata=rows, allow_new_levels=True, seed=s) for s in range(10)]
         )
         scores = stats.poisson.logpmf(rows["count"], means).sum(axis=-1)
         assert ours.elpd_i.sel(site=site) == pytest.approx(

@@ -36,11 +36,12 @@ def test_fitted_series_match_scipy():
     assert_allclose(vectorised(elementary.scaled_erfc)(SIZES), special.erfcx(SIZES), rtol=1e-13)
     small = SIZES[SIZES <= 1]
     both = numba.njit(lambda x: elementary.log1p_and_logistic(x))
+    complement = numba.njit(lambda x: elementary.log1mexp_and_slope(x)[0])
     assert_allclose(
         np.transpose([both(x) for x in small]), [np.log1p(small), 1 / (1 + small)], rtol=1e-13
     )
     assert_allclose(
-        vectorised(elementary.log1mexp)(-SIZES[SIZES > 1]),
+        vectorised(complement)(-SIZES[SIZES > 1]),
         np.log1p(-np.exp(-SIZES[SIZES > 1])),
         rtol=1e-14,
     )

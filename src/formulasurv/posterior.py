@@ -63,6 +63,11 @@ class Posterior:
     details: Mapping[str, float] = field(default_factory=dict)
     """Figures for the run as a whole."""
 
+    def __post_init__(self) -> None:
+        # np.take would copy the whole of any other array, each time that a few rows need it.
+        contiguous = {name: np.ascontiguousarray(values) for name, values in self.draws.items()}
+        object.__setattr__(self, "draws", contiguous)
+
     @property
     def count(self) -> int:
         return self.settings.chains * self.settings.draws

@@ -1,7 +1,8 @@
 """Runs nutpie for either engine: settings, progress, interruption, and reruns after divergences."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,24 +40,37 @@ class Trace:
     details: dict[str, float]
 
 
-def sample(
-    model: Any, description: Description, settings: Settings, warmup: int, row_cost: float = 1
-) -> Trace:
+@dataclass(frozen=True)
+class Tuning:
+    """What suits an engine's log density."""
+
+    warmup: int
+    row_cost: float = 1
+    """How many of the compiled engine's rows one of its own costs, roughly."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """For `nutpie.sample`, unless a wall is in the way."""
+
+
+def sample(model: Any, description: Description, settings: Settings, tuning: Tuning) -> Trace:
     """Sample and, unless the user chose a target acceptance, repeat with care if any diverge."""
-    warmup = settings.warmup or warmup
+    target, options = _USUAL, tuning.options
+    if description.distribution.has_wall and description.groups:
+        # Group effects beside a wall nearly always need small steps, and their paths turn early.
+        target, options = _CAREFUL, {"extra_doublings": 1}
+
+    def run(target: float, **extra: float) -> Trace:
+        return _run(model, settings, settings.warmup or tuning.warmup, target, {**options, **extra})
+
     if settings.target_accept is not None:
-        return _run(model, settings, warmup, settings.target_accept)
-    # Group effects beside a wall nearly always need small steps.
-    is_cramped = description.distribution.has_wall and description.groups
-    best = latest = _run(model, settings, warmup, _CAREFUL if is_cramped else _USUAL)
+        return run(settings.target_accept)
+    best = latest = run(target)
     for _ in range(_RERUNS):
         steps = float(latest.statistics["n_steps"].sum())
-        cost = steps * row_cost * max(len(description.response.records), 500)
+        cost = steps * tuning.row_cost * max(len(description.response.records), 500)
         if _divergences(best) == 0 or cost > _RERUN_BUDGET:
             break
         # Past 0.99 a higher target barely shortens nutpie's steps, so they are capped outright.
-        cap = float(np.median(latest.statistics["step_size"])) / 2
-        latest = _run(model, settings, warmup, _CAREFUL, max_step_size=cap)
+        latest = run(_CAREFUL, max_step_size=float(np.median(latest.statistics["step_size"])) / 2)
         best = min(best, latest, key=_divergences)
     return best
 
@@ -65,7 +79,9 @@ def _divergences(trace: Trace) -> int:
     return int(trace.statistics["diverging"].sum())
 
 
-def _run(model: Any, settings: Settings, warmup: int, target: float, **options: float) -> Trace:
+def _run(
+    model: Any, settings: Settings, warmup: int, target: float, options: Mapping[str, Any]
+) -> Trace:
     start = time.perf_counter()
     total = settings.chains * (warmup + settings.draws)
     with progress_bar("Sampling", total, settings.progress) as bar:

@@ -5,7 +5,9 @@ given the draw's other parameters. One factor may be nested in another.
 """
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import linalg, sparse
@@ -16,12 +18,16 @@ from formulasurv.families.curvature import row_derivatives
 from formulasurv.formula.predictor import Group
 from formulasurv.predict.linear import Linear, covariance_factor, thin
 from formulasurv.psis import log_sum_exp
+from formulasurv.threads import map_pieces
 
 _NODES = {1: 13, 2: 7, 3: 5}
-"""Gauss-Hermite nodes along each axis, by the number of axes."""
+"""The most Gauss-Hermite nodes along each axis, by the number of axes."""
 _RANDOM_NODES = 8
 _SITE_DRAWS = 32
 _WIDENING = 1.1
+_TOLERANCE = 1e-3
+
+_gauss_hermite = cache(np.polynomial.hermite_e.hermegauss)
 
 
 def nests(inner: Ints, outer: Ints) -> bool:
@@ -97,39 +103,60 @@ class GroupIntegral:
         pull = np.einsum("pan,pn->an", loadings, target)
 
         inner_size = sum(len(group.effects) for group in self._groups(self.inner))
-        rng, result = np.random.default_rng(0), []
-        for part in chunks(linear.count, 4 * len(records)):
-            own = linear.at_draws(part)
+        level = np.repeat(np.arange(len(starts[0])), np.diff(sums[0].indptr))
+
+        def by_level(values: Floats) -> Floats:
+            return np.add.reduceat(values, starts[0], axis=-1)
+
+        def score_levels(values: list[Floats], effects: Floats) -> Floats:
+            """(levels, draws), with each level's effects added to its records' predictors."""
+            moved = list(values)
+            for p, a in np.argwhere(loadings.any(axis=2)):
+                shift = effects[:, :, a].take(level, axis=1)
+                if (loadings[p, a] != 1).any():
+                    shift *= loadings[p, a]
+                moved[p] = np.add(shift, moved[p], out=shift)
+            scores = likelihood.score(moved)
+            return np.fmax(by_level(scores if (weight == 1).all() else scores * weight), -1e300).T
+
+        def integrate(own: Linear, count: int, seed: int = 0) -> Floats:
+            rng = np.random.default_rng(seed)
             values = own.values()
             pulls = pull[:, None] - sum(
                 weighted[:, p, None] * value for p, value in enumerate(values)
             )
-            level_pulls = np.stack([(sums[0] @ one.T).T for one in pulls], axis=-1)[..., None]
+            level_pulls = np.moveaxis(by_level(pulls), 0, -1)[..., None]
             spread = self._spread(own.draws)[:, None]
             rule = _Rule(spread.mT @ hessian @ spread, spread.mT @ level_pulls, inner_size, sums[1])
             outer_terms = []
             for outer_node, outer_weight in self._nodes(
-                self._axes - inner_size, rule.outer_mean.shape, rng
+                self._axes - inner_size, count, rule.outer_mean.shape, rng
             ):
                 outer, inner_mean, log_ratio = rule.place_outer(outer_node)
                 terms = []
-                for node, log_weight in self._nodes(inner_size, inner_mean.shape, rng):
+                for node, log_weight in self._nodes(inner_size, count, inner_mean.shape, rng):
                     inner, inner_ratio = rule.place_inner(inner_mean, node)
                     effects = _times(spread, np.concatenate([inner, outer], axis=2))[..., 0]
-                    effects = np.repeat(effects, np.diff(sums[0].indptr), axis=1)
-                    moved = [
-                        value + np.einsum("sna,an->sn", effects, loading)
-                        if loading.any()
-                        else value
-                        for value, loading in zip(values, loadings, strict=True)
-                    ]
-                    scores = np.nan_to_num(likelihood.score(moved), nan=-1e300, neginf=-1e300)
-                    terms.append(sums[0] @ (scores * weight).T + (inner_ratio + log_weight).T)
+                    terms.append(score_levels(values, effects) + (inner_ratio + log_weight).T)
                 outer_terms.append(
                     sums[1] @ log_sum_exp(np.array(terms), 0) + (log_ratio + outer_weight).T
                 )
-            result.append(sums[2] @ log_sum_exp(np.array(outer_terms), 0))
-        return np.hstack(result)
+            return sums[2] @ log_sum_exp(np.array(outer_terms), 0)
+
+        count = self._enough_nodes(partial(integrate, replace(linear, draws=self._site_draws)))
+        pieces = chunks(linear.count, len(records) + 4 * hessian.size)
+        return np.hstack(
+            map_pieces(lambda p: integrate(linear.at_draws(p), count, p.start), pieces)
+        )
+
+    def _enough_nodes(self, integrate: Callable[[int], Floats]) -> int:
+        """Large groups are nearly Gaussian, and a few nodes then agree with the most."""
+        if self._axes not in _NODES:
+            return _RANDOM_NODES
+        most = _NODES[self._axes]
+        best = integrate(most)
+        close = (n for n in range(3, most, 2) if np.abs(integrate(n) - best).max() < _TOLERANCE)
+        return next(close, most)
 
     def _loadings(self, rows: Ints) -> Floats:
         """(predictors, effects, records): how each effect moves each linear predictor."""
@@ -149,14 +176,12 @@ class GroupIntegral:
         return linalg.block_diag(*(covariance_factor(group, draws) for group in groups))
 
     def _nodes(
-        self, size: int, shape: tuple[int, ...], rng: np.random.Generator
+        self, size: int, count: int, shape: tuple[int, ...], rng: np.random.Generator
     ) -> list[tuple[Floats, float]]:
         """Standard normal nodes with their log weights; random ones if there are many axes."""
         if size and self._axes not in _NODES:
-            return [
-                (rng.standard_normal(shape), -np.log(_RANDOM_NODES)) for _ in range(_RANDOM_NODES)
-            ]
-        points, weights = np.polynomial.hermite_e.hermegauss(_NODES.get(self._axes, 1))
+            return [(rng.standard_normal(shape), -np.log(count)) for _ in range(count)]
+        points, weights = _gauss_hermite(count)
         logs = np.log(weights / weights.sum())
         grid = map(list, itertools.product(range(len(points)), repeat=size))
         return [(points[index][:, None], logs[index].sum()) for index in grid]

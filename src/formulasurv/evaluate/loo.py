@@ -32,11 +32,13 @@ def leave_one_out(
     executor: Executor | None,
 ) -> Scores:
     budget, efficiency = _budget(posterior, refit), relative_efficiency(posterior)
-    parts = []
-    for scores in units.scores(posterior.draws, np.arange(len(units.repeats))):
+
+    def estimate(scores: Floats) -> list[Floats]:
         log_weights, k = psis.smooth(-scores, efficiency)
-        parts.append([psis.log_sum_exp(log_weights + scores), _log_mean(scores), k])
-    elpd, within, pareto_k = np.concatenate(parts, axis=1)
+        return [psis.log_sum_exp(log_weights + scores), _log_mean(scores), k]
+
+    everything = np.arange(len(units.repeats))
+    elpd, within, pareto_k = units.reduce_scores(estimate, posterior.draws, everything)
 
     worst_first = np.argsort(-pareto_k, kind="stable")
     if not units.is_exact:
@@ -88,8 +90,8 @@ def k_fold(
         for fold, own in enumerate(held)
     ]
     elpd, doubt = np.hstack(run_tasks("Folds", tasks, executor, settings.progress))
-    within = np.concatenate(
-        [_log_mean(s) for s in units.scores(posterior.draws, np.arange(len(repeats)))]
+    (within,) = units.reduce_scores(
+        lambda scores: [_log_mean(scores)], posterior.draws, np.arange(len(repeats))
     )
     which, times = np.concatenate(held), np.concatenate([count[count > 0] for count in counts])
     return Scores(
@@ -102,14 +104,15 @@ def _held_out(
 ) -> Floats:
     """The units' scores under a fit without them, above a Pareto k for how far to trust each."""
     refitted = sampler(units.without(left_out, counts), settings)
-    parts = []
-    for scores in units.scores(refitted.draws, left_out):
+
+    def estimate(scores: Floats) -> list[Floats]:
         # Effects that were not integrated make the average itself an importance sample.
         k = np.zeros(len(scores)) if units.is_exact else psis.smooth(scores)[1]
         if refitted.diverging.mean() > _TOLERABLE_DIVERGENCES:
             k[:] = np.inf
-        parts.append([_log_mean(scores), np.maximum(k, refitted.details.get("pareto_k", 0.0))])
-    return np.concatenate(parts, axis=1)
+        return [_log_mean(scores), np.maximum(k, refitted.details.get("pareto_k", 0.0))]
+
+    return units.reduce_scores(estimate, refitted.draws, left_out)
 
 
 def _log_mean(scores: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What cross-validation leaves out: single observations, or whole groups."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,15 @@ import pandas as pd
 from formulasurv.arrays import Floats, Ints, chunks
 from formulasurv.description import Description, Draws
 from formulasurv.evaluate.integration import GroupIntegral
-from formulasurv.evaluate.pointwise import record_scores
+from formulasurv.evaluate.pointwise import map_records
 from formulasurv.formula.levels import factorize
 from formulasurv.posterior import Posterior
 from formulasurv.predict.prediction import row_labels
 from formulasurv.priors.distributions import Constant
+from formulasurv.threads import map_pieces
+
+Reduction = Callable[[Floats], Sequence[Floats]]
+"""From log-likelihoods as (units, draws) to a few figures for each unit."""
 
 
 class Observations:
@@ -29,10 +33,19 @@ class Observations:
         self.labels = row_labels(description.frame).rename("row")
         self._weight_of_one = response.records.weight[self.records] / self.repeats
 
-    def scores(self, draws: Draws, units: Ints) -> Iterator[Floats]:
-        """The units' log-likelihoods, some at a time, as (units, draws)."""
-        for own, scores in record_scores(self.description, draws, self.records[units]):
-            yield scores.T * self._weight_of_one[np.searchsorted(self.records, own), None]
+    def reduce_scores(self, reduce: Reduction, draws: Draws, units: Ints) -> Floats:
+        """Reduce the units' log-likelihoods, some units at a time, and join the results."""
+        parts = map_records(
+            lambda own, _, scores: reduce(self.of_one(own, scores)),
+            self.description,
+            draws,
+            self.records[units],
+        )
+        return np.concatenate(parts, axis=1)
+
+    def of_one(self, records: Ints, scores: Floats) -> Floats:
+        """From these records' unweighted scores, those of one individual each: (units, draws)."""
+        return np.multiply(scores.T, self._weight_of_one[self.of_records(records), None], order="C")
 
     def without(self, units: Ints, counts: Floats) -> Description:
         weight = self.description.response.records.weight.copy()
@@ -67,10 +80,13 @@ class Groups:
                 f"own rows inform, so it cannot predict a new one. Use (1|{by}), or leave out rows."
             )
 
-    def scores(self, draws: Draws, units: Ints) -> Iterator[Floats]:
+    def reduce_scores(self, reduce: Reduction, draws: Draws, units: Ints) -> Floats:
         rows_each = len(self._membership) // len(self.owners)
-        for part in chunks(len(units), max(len(next(iter(draws.values()))) // 4, 50 * rows_each)):
-            yield self._integral.scores(draws, self.owners[units[part]])
+        parts = map_pieces(
+            lambda part: reduce(self._integral.scores(draws, self.owners[units[part]])),
+            chunks(len(units), max(len(next(iter(draws.values()))) // 4, 50 * rows_each)),
+        )
+        return np.concatenate(parts, axis=1)
 
     def without(self, units: Ints, counts: Floats) -> Description:
         weight = self.description.response.records.weight

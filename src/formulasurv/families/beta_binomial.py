@@ -3,7 +3,7 @@
 import numpy as np
 
 from formulasurv.arrays import Floats
-from formulasurv.families.counting import log_choose, log_count_tail
+from formulasurv.families.counting import log_choose, summed_tails
 from formulasurv.families.family import Family, Parameter, Support
 from formulasurv.families.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, constant, exp
@@ -39,11 +39,6 @@ def _step(y: float, logit: Dual, point: Point, kappa: Dual) -> Dual:
     return (a + y) / (b + (failures - 1.0)) * (failures / (y + 1.0))
 
 
-@inline
-def _log_tail(logit: Dual, point: Point, kappa: Dual, upper: bool) -> Dual:
-    return log_count_tail(_log_mass(logit, point, kappa), _step, logit, point, kappa, upper)
-
-
 def _draw(rng: np.random.Generator, trials: Floats, p: Floats, kappa: Floats) -> Floats:
     tiny = np.finfo(float).tiny
     own = rng.beta(np.maximum(p * kappa, tiny), np.maximum((1 - p) * kappa, tiny))
@@ -58,6 +53,6 @@ BETA_BINOMIAL = Family(
     parameters=(Parameter("kappa", "inv_gamma(1, 1)"),),
     mean=lambda p, kappa: p,
     draw=_draw,
-    kernel=Kernel("beta_binomial", 2, log_choose, _log_mass, _log_tail, constants=_kappa),
+    kernel=Kernel("beta_binomial", 2, log_choose, _log_mass, summed_tails(_step), constants=_kappa),
     ratio="odds",
 )

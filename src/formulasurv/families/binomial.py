@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from formulasurv.families.counting import log_choose, log_count_tail
+from formulasurv.families.counting import log_choose, summed_tails
 from formulasurv.families.family import Family, Support
 from formulasurv.families.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, exp, softplus
@@ -22,12 +22,6 @@ def _step(y: float, logit: Dual, point: Point, constants: Any) -> Dual:
     return exp(logit) * ((point.trials - y) / (y + 1.0))
 
 
-@inline
-def _log_tail(logit: Dual, point: Point, constants: Any, upper: bool) -> Dual:
-    mass = _log_mass(logit, point, constants)
-    return log_count_tail(mass, _step, logit, point, constants, upper)
-
-
 BINOMIAL = Family(
     "binomial",
     Support.SUCCESSES,
@@ -35,7 +29,7 @@ BINOMIAL = Family(
     links=("logit", "probit", "cloglog"),
     mean=lambda p: p,
     draw=lambda rng, trials, p: rng.binomial(trials.astype(np.int64), p),
-    kernel=Kernel("binomial", 1, log_choose, _log_mass, _log_tail),
+    kernel=Kernel("binomial", 1, log_choose, _log_mass, summed_tails(_step)),
     ratio="odds",
 )
 BERNOULLI = replace(BINOMIAL, name="bernoulli", support=Support.BINARY)

@@ -8,46 +8,40 @@ import numpy as np
 from scipy import special
 
 from formulasurv.arrays import Floats
-from formulasurv.families.kernel import Point
-from formulasurv.native.dual import Dual, constant, log, log1mexp
-from formulasurv.native.jit import helper
+from formulasurv.families.kernel import Point, Series
+from formulasurv.native.dual import Dual, constant
+from formulasurv.native.jit import inline
 
 _NEGLIGIBLE = 1e-17
+_HUGE = 1e100
+_SMALL_TAIL = 1e-3
 _MOST_TERMS = 1000
 _LARGEST_POISSON_MEAN = 1e15
 
 
-@helper
-def log_count_tail(
-    log_mass: Dual,
-    step: Callable[[float, Dual, Point, Any], Dual],
-    location: Dual,
-    point: Point,
-    constants: Any,
-    upper: bool,
-) -> Dual:
-    """A tail probability, from the mass at the point and `step(y)` = P(y + 1) / P(y)."""
-    y, log_unit = point.value, log_mass
-    term = total = constant(1.0)
-    while y > 0.0 and term.value > _NEGLIGIBLE * total.value:
-        y -= 1.0
-        term = term * (1.0 / step(y, location, point, constants))
-        total = total + term
-        if total.value > 1e100:
-            log_unit, term, total = log_unit + log(total), term / total, constant(1.0)
-    below = log_unit + log(total)
-    if below.value > -1e-3:
-        # The upper tail is small, so a sum is more accurate than the complement, if it converges.
+def summed_tails(step: Callable[[float, Dual, Point, Any], Dual]) -> Series:
+    """From `step(y, ...)`, which is P(y + 1) / P(y)."""
+
+    def tail_ratio(location: Dual, point: Point, constants: Any) -> Dual:
+        y, term, below = point.value, constant(1.0), constant(1.0)
+        while y > 0.0 and _NEGLIGIBLE * below.value < term.value < _HUGE:
+            y -= 1.0
+            term = term / step(y, location, point, constants)
+            below = below + term
+        is_whole = term.value < _HUGE
+        term = above = step(point.value, location, point, constants)
+        if is_whole and above.value > _SMALL_TAIL * below.value:
+            return -below
+        # The upper tail may be too small for a complement, so it is summed too, if that converges.
         y, last = point.value + 1.0, point.value + _MOST_TERMS + 20.0 * math.sqrt(point.value)
-        term = total = step(point.value, location, point, constants)
-        while y < min(point.trials, last) and term.value > _NEGLIGIBLE * total.value:
+        while y < min(point.trials, last) and term.value > _NEGLIGIBLE * above.value:
             term = term * step(y, location, point, constants)
-            total = total + term
+            above = above + term
             y += 1.0
-        if y < last:
-            above = log_mass + log(total)
-            return above if upper else log1mexp(above)
-    return log1mexp(below) if upper else below
+        is_lower = is_whole and (y >= last or above.value > below.value)
+        return -below if is_lower else above
+
+    return Series(inline(tail_ratio))
 
 
 def log_choose(successes: Floats, trials: Floats) -> Floats:

@@ -34,7 +34,7 @@ GAUSSIAN = Family(
         width=2,
         log_term=lambda value, trials: np.zeros_like(value),
         log_density=NORMAL.log_density,
-        log_tail=NORMAL.log_tail,
+        tails=NORMAL.tails,
         constants=_constants,
         standardise=_standardise,
     ),

@@ -18,8 +18,8 @@ def _log_exprel(x: Dual) -> Dual:
     v, size = x.value, abs(x.value)
     gap = -elementary.expm1(-size)
     near = size < 1e-3
-    value = v * v / 24 - size / 2 if near else elementary.log(gap / size)
-    slope = size / 12 if near else 1.0 / gap - 1.0 / size - 0.5
+    value = v * v * (1 / 24) - size / 2 if near else elementary.log(gap / size)
+    slope = size * (1 / 12) if near else 1.0 / gap - 1.0 / size - 0.5
     return chain(x, max(v, 0.0) + value, 0.5 + (slope if v > 0.0 else -slope))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 
 from formulasurv.arrays import Floats
-from formulasurv.native.dual import Dual, constant
+from formulasurv.native.dual import Dual, constant, log, log1mexp
 from formulasurv.native.jit import entry_point, inline
 from formulasurv.native.memory import Matrix, native_type
 
@@ -28,6 +28,17 @@ class Point(NamedTuple):
     log_term: float
     """What depends on the data alone: the log of a time, or a count's normalising constant."""
     trials: float
+
+
+class Series(NamedTuple):
+    """Tails that must be summed term by term. Only that sum is left out of the vectorised loop."""
+
+    tail_ratio: Callable[[Dual, Point, Any], Dual]
+    """P(Y > value) over the density; or, where that is less accurate, -P(Y <= value) over it."""
+
+
+Tails = Callable[[Dual, Point, Any, bool], Dual] | Series
+"""A function gives log P(Y > value) if its flag is set, and else log P(Y <= value)."""
 
 
 @inline
@@ -60,8 +71,7 @@ class Kernel:
     log_term: Callable[[Floats, Floats], Floats]
     """`Point.log_term`, in NumPy, from values and trials."""
     log_density: Callable[[Dual, Point, Any], Dual]
-    log_tail: Callable[[Dual, Point, Any, bool], Dual]
-    """log P(Y > value) if the flag is set, else log P(Y <= value)."""
+    tails: Tails
     constants: Callable[[Dual, Dual], Any] = _no_constants
     """Whatever depends only on the second and third parameters; computed outside the loop."""
     standardise: Callable[[Dual, Point, Any], tuple[Dual, Dual]] = _unchanged
@@ -80,7 +90,8 @@ class Kernel:
         parameters but the location are taken to be equal within each `run` of columns: 1, or all.
         """
         width, constants, standardise = self.width, self.constants, self.standardise
-        log_density, log_tail = self.log_density, self.log_tail
+        log_density, is_series = self.log_density, isinstance(self.tails, Series)
+        tail: Any = self.tails.tail_ratio if isinstance(self.tails, Series) else self.tails
 
         def loop(
             what: int,
@@ -103,16 +114,25 @@ class Kernel:
                         location, point = _read(parameters, points, offset, i)
                         z, log_slope = standardise(location, point, shared)
                         _write(out, i, width, log_density(z, point, shared) + log_slope)
+                elif is_series:
+                    for i in rows:
+                        location, point = _read(parameters, points, offset, i)
+                        z, _ = standardise(location, point, shared)
+                        _write(out, i, width, tail(z, point, shared))
+                    for i in rows:
+                        location, point = _read(parameters, points, offset, i)
+                        z, _ = standardise(location, point, shared)
+                        _complete(out, i, width, log_density(z, point, shared), what == UPPER_TAIL)
                 elif what == UPPER_TAIL:
                     for i in rows:
                         location, point = _read(parameters, points, offset, i)
                         z, _ = standardise(location, point, shared)
-                        _write(out, i, width, log_tail(z, point, shared, True))
+                        _write(out, i, width, tail(z, point, shared, True))
                 else:
                     for i in rows:
                         location, point = _read(parameters, points, offset, i)
                         z, _ = standardise(location, point, shared)
-                        _write(out, i, width, log_tail(z, point, shared, False))
+                        _write(out, i, width, tail(z, point, shared, False))
 
         # Cached closures that share a name can be linked in each other's place.
         loop.__qualname__ = f"{self.name}_loop"
@@ -135,3 +155,13 @@ def _write(out: Matrix, i: Any, width: int, result: Dual) -> None:
         out[2, i] = result.d1
     if width > 2:
         out[3, i] = result.d2
+
+
+@inline
+def _complete(out: Matrix, i: Any, width: int, log_density: Dual, upper: bool) -> None:
+    """Replace a `Series`' ratio by the log of the tail that is wanted."""
+    ratio = Dual(out[0, i], out[1, i], out[min(2, width), i], out[min(3, width), i])
+    is_upper = ratio.value >= 0.0
+    summed = log_density + log(ratio * (1.0 if is_upper else -1.0))
+    other = log1mexp(summed)
+    _write(out, i, width, summed if is_upper == upper else other)

@@ -113,7 +113,7 @@ class Likelihood:
         ]
 
         def points(bound: Floats, kinds: Ints, *users: int) -> Floats:
-            used = np.isin(kinds, [*users, scoring.BETWEEN])
+            used = np.logical_or.reduce([kinds == user for user in (*users, scoring.BETWEEN)])
             if not used.any():
                 return np.empty((0, 0))
             return kernel.points(

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special
 
 from formulasurv.arrays import Floats
-from formulasurv.families.kernel import Point
+from formulasurv.families.kernel import Point, Series
 from formulasurv.families.standard import Standard
-from formulasurv.native.dual import Dual, chain, constant, exp, log, log1mexp, log1p, sqrt
+from formulasurv.native.dual import Dual, chain, constant, exp, log, log1p, sqrt
 from formulasurv.native.jit import helper, inline
 from formulasurv.native.special import (
     LOG_ROOT_2PI,
@@ -56,11 +56,12 @@ def _log_density(w: Dual, point: Point, shape: Shape) -> Dual:
     return shape.log_peak - w * w * exp_remainder(shape.q * w)
 
 
-@helper
-def _log_tail(w: Dual, point: Point, shape: Shape, upper: bool) -> Dual:
+@inline
+def _tail_ratio(w: Dual, point: Point, shape: Shape) -> Dual:
     q = shape.q
     if abs(q.value) < 0.1 and abs(q.value * w.value) < 0.3:
-        return _near_normal_tail(w, q, 1.0 if upper else -1.0)
+        side = 1.0 if w.value > 0.0 else -1.0
+        return side * exp(_near_normal_tail(w, q, side) - _log_density(w, point, shape))
     k, g = shape.k, shape.k * exp(q * w)
     # The series is the quicker of the two, and its complement is accurate a little past the mean.
     above = g.value > k.value + 1.0 + 2.0 * math.sqrt(k.value + 1.0)
@@ -70,18 +71,15 @@ def _log_tail(w: Dual, point: Point, shape: Shape, upper: bool) -> Dual:
         ratio, log_slope = _power_series(k.value, g.value)
     # G's tail is this ratio times g**k exp(-g) / Gamma(k), which is also its slope in log g.
     by_g = (
-        ((-1.0 if above else 1.0) / ratio + g.value - k.value) / g.value
+        ((-1.0 if above else 1.0) + (g.value - k.value) * ratio) / g.value
         if g.value > 1e-8
-        else 1.0 / (k.value + 1.0)
+        else ratio / (k.value + 1.0)
     )
-    log_ratio = chain(k, math.log(ratio * math.sqrt(k.value)), log_slope + 0.5 / k.value) + chain(
-        g, 0.0, by_g
-    )
-    log_smaller = _log_density(w, point, shape) + log_ratio
-    return log_smaller if (above == (q.value > 0.0)) == upper else log1mexp(log_smaller)
+    # W's density has a further factor of |q|, and a negative q swaps the tails.
+    return (chain(k, ratio, ratio * log_slope) + chain(g, 0.0, by_g)) / (q if above else -q)
 
 
-@inline
+@helper
 def _near_normal_tail(w: Dual, q: Dual, side: float) -> Dual:
     """Temme's uniform expansion (DLMF 8.12), where the series would need thousands of terms."""
     root = w * sqrt(2.0 * exp_remainder(q * w))
@@ -145,9 +143,8 @@ def _advance(
     a_slope: float,
     b_slope: float,
 ) -> tuple[float, float]:
-    return b * old[0] + a * older[0], b * old[1] + b_slope * old[0] + a * older[
-        1
-    ] + a_slope * older[0]
+    slope = b * old[1] + b_slope * old[0] + a * older[1] + a_slope * older[0]
+    return b * old[0] + a * older[0], slope
 
 
 def _inverse_survival(log_survival: Floats, q: Floats) -> Floats:
@@ -167,4 +164,4 @@ def _inverse_survival(log_survival: Floats, q: Floats) -> Floats:
         return np.where(near_normal, cornish_fisher, (log_g - np.log(k)) / q)
 
 
-LOG_GAMMA = Standard(_log_density, _log_tail, _inverse_survival)
+LOG_GAMMA = Standard(_log_density, Series(_tail_ratio), _inverse_survival)

@@ -1,6 +1,6 @@
 """Counts with variance mean + mean**2 / shape."""
 
-from formulasurv.families.counting import draw_poisson, log_count_tail, log_inverse_factorial
+from formulasurv.families.counting import draw_poisson, log_inverse_factorial, summed_tails
 from formulasurv.families.family import Family, Parameter, Support
 from formulasurv.families.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, constant, exp, softplus
@@ -31,12 +31,6 @@ def _step(y: float, log_mean: Dual, point: Point, constants: tuple[Dual, ...]) -
     return (shape + y) * (1.0 / (y + 1.0)) * (1.0 / (exp(log_shape - log_mean) + 1.0))
 
 
-@inline
-def _log_tail(log_mean: Dual, point: Point, constants: tuple[Dual, ...], upper: bool) -> Dual:
-    mass = _log_mass(log_mean, point, constants)
-    return log_count_tail(mass, _step, log_mean, point, constants, upper)
-
-
 NEGATIVE_BINOMIAL = Family(
     "negativebinomial",
     Support.COUNT,
@@ -45,6 +39,8 @@ NEGATIVE_BINOMIAL = Family(
     parameters=(Parameter("shape", "inv_gamma(0.5, 0.2)"),),
     mean=lambda mean, shape: mean,
     draw=lambda rng, trials, mean, shape: draw_poisson(rng, rng.gamma(shape, mean / shape)),
-    kernel=Kernel("negativebinomial", 2, log_inverse_factorial, _log_mass, _log_tail, _constants),
+    kernel=Kernel(
+        "negativebinomial", 2, log_inverse_factorial, _log_mass, summed_tails(_step), _constants
+    ),
     ratio="rate",
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from formulasurv.families.counting import draw_poisson, log_count_tail, log_inverse_factorial
+from formulasurv.families.counting import draw_poisson, log_inverse_factorial, summed_tails
 from formulasurv.families.family import Family, Support
 from formulasurv.families.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, exp
@@ -19,12 +19,6 @@ def _step(y: float, log_mean: Dual, point: Point, constants: Any) -> Dual:
     return exp(log_mean) * (1.0 / (y + 1.0))
 
 
-@inline
-def _log_tail(log_mean: Dual, point: Point, constants: Any, upper: bool) -> Dual:
-    mass = _log_mass(log_mean, point, constants)
-    return log_count_tail(mass, _step, log_mean, point, constants, upper)
-
-
 POISSON = Family(
     "poisson",
     Support.COUNT,
@@ -32,6 +26,6 @@ POISSON = Family(
     links=("log", "identity"),
     mean=lambda mean: mean,
     draw=lambda rng, trials, mean: draw_poisson(rng, mean),
-    kernel=Kernel("poisson", 1, log_inverse_factorial, _log_mass, _log_tail),
+    kernel=Kernel("poisson", 1, log_inverse_factorial, _log_mass, summed_tails(_step)),
     ratio="rate",
 )

@@ -12,7 +12,7 @@ from scipy import special
 
 from formulasurv.arrays import Floats
 from formulasurv.families.family import Family, Parameter, Support
-from formulasurv.families.kernel import Kernel, Point
+from formulasurv.families.kernel import Kernel, Point, Tails
 from formulasurv.native import elementary
 from formulasurv.native.dual import Dual, chain, exp, softplus
 from formulasurv.native.jit import inline
@@ -27,7 +27,7 @@ WEIGHTS = 0.2 * np.pi * np.cosh(_STEPS) * NODES * NODES[::-1]
 @dataclass(frozen=True)
 class Standard:
     log_density: Callable[[Dual, Point, Any], Dual]
-    log_tail: Callable[[Dual, Point, Any, bool], Dual]
+    tails: Tails
     inverse_survival: Callable[..., Floats]
     """The z at which the log survival probability has a given value."""
 
@@ -60,7 +60,7 @@ def time_family(
         width=1 + len(parameters),
         log_term=lambda time, trials: np.log(time),
         log_density=standard.log_density,
-        log_tail=standard.log_tail,
+        tails=standard.tails,
         constants=constants,
         standardise=standardise,
     )
@@ -81,9 +81,8 @@ def log_gumbel_tail(z: Dual, upper: bool) -> Dual:
         return -exp(z)
     # Below -40 the probability is exp(z) to full precision, and above 40 it is 1.
     hazard = elementary.exp(min(max(z.value, -40.0), 40.0))
-    value = elementary.log1mexp(-hazard)
-    slope = -hazard * elementary.exp(-hazard) / elementary.expm1(-hazard)
-    return chain(z, z.value if z.value < -40.0 else value, slope)
+    value, slope = elementary.log1mexp_and_slope(-hazard)
+    return chain(z, z.value if z.value < -40.0 else value, -hazard * slope)
 
 
 @inline

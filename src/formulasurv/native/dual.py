@@ -50,6 +50,12 @@ def _chain2(x: Dual, y: Dual, value: float, by_x: float, by_y: float) -> Dual:
     )
 
 
+@inline
+def _reciprocal(x: Dual) -> Dual:
+    value = 1.0 / x.value
+    return Dual(value, -value * x.d0 * value, -value * x.d1 * value, -value * x.d2 * value)
+
+
 def _is_dual(kind: Any) -> bool:
     return getattr(kind, "instance_class", None) is Dual
 
@@ -84,9 +90,9 @@ _define(
 )
 _define(
     operator.truediv,
-    lambda x, y: _chain2(x, y, x.value / y.value, 1.0 / y.value, -x.value / y.value / y.value),
-    lambda x, y: chain(x, x.value / y, 1.0 / y),
-    lambda x, y: chain(y, x / y.value, -x / y.value / y.value),
+    lambda x, y: x * _reciprocal(y),
+    lambda x, y: x * (1.0 / y),
+    lambda x, y: x * _reciprocal(y),
 )
 overload(operator.neg, jit_options=INLINE)(
     lambda x: (lambda x: chain(x, -x.value, -1.0)) if _is_dual(x) else None
@@ -123,9 +129,8 @@ def sqrt(x: Dual) -> Dual:
 @inline
 def log1mexp(x: Dual) -> Dual:
     """log(1 - exp(x))."""
-    return chain(
-        x, elementary.log1mexp(x.value), elementary.exp(x.value) / elementary.expm1(x.value)
-    )
+    value, slope = elementary.log1mexp_and_slope(x.value)
+    return chain(x, value, slope)
 
 
 @inline

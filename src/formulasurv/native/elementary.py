@@ -130,8 +130,9 @@ def scaled_erfc(x: float) -> float:
 
 
 @inline
-def log1mexp(x: float) -> float:
+def log1mexp_and_slope(x: float) -> tuple[float, float]:
     """log(1 - exp(x)), accurate at both ends."""
     small, gap = exp(x), -expm1(x)
+    inverse = 1.0 / gap
     # Where the gap has rounded towards 1, put back what the rounding lost.
-    return log(gap) + ((1.0 - gap - small) / gap if x < -0.69 else 0.0)
+    return log(gap) + ((1.0 - gap - small) * inverse if x < -0.69 else 0.0), -small * inverse

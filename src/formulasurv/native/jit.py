@@ -16,6 +16,7 @@ import platformdirs
 from llvmlite import ir
 from numba import types
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, register_jitable
 
 # NumPy's error model turns division by zero into inf, which leaves loops free to vectorise.
@@ -44,13 +45,13 @@ def reduction[F: Callable[..., Any]](function: F) -> F:
 @cache
 def entry_point(function: Callable[..., Any], signature: Any, label: str) -> Any:
     """The function as a C callback, from the disk cache if it is there."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder(users_folder))
-    try:
-        with event.install_listener("numba:compile", _Announcer(label)):
+    with global_compiler_lock, event.install_listener("numba:compile", _Announcer(label)):
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(_cache_folder(users_folder))
+        try:
             return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+        finally:
+            numba.config.CACHE_DIR = users_folder
 
 
 @cache

@@ -3,12 +3,13 @@
 Arrays that arrive this way have no reference count, so threads that share them never contend.
 """
 
+import math
 from functools import cache
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from formulasurv.arrays import Floats, Ints
 
@@ -41,13 +42,13 @@ class Packed[T]:
 
 
 def _words(value: Any, kind: Any) -> list[int]:
-    if isinstance(kind, types.Integer):
+    if not isinstance(value, tuple | np.ndarray):
         return [int(value)]
-    if isinstance(kind, types.Array):
-        if (value.dtype.name, value.ndim, value.flags.c_contiguous) != (
-            kind.dtype.name,
-            kind.ndim,
-            True,
+    if isinstance(value, np.ndarray):
+        if (
+            value.dtype != kind.dtype.name
+            or value.ndim != kind.ndim
+            or not value.flags.c_contiguous
         ):
             raise TypeError(f"Expected {kind}, not {value.dtype} in shape {value.shape}.")
         # The order of numba's ArrayModel; the two zeros are its owner and its Python parent.
@@ -66,20 +67,24 @@ def unpack(typing_context: Any, address: Any, tuple_class: Any) -> Any:
     return kind(types.int64, tuple_class), generate
 
 
-@intrinsic
-def view(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
-    """Part of an array, from flat position `start`, in another shape. It owns nothing."""
-    kind = types.Array(types.float64, len(shape), "C")
+def view(array: Floats, start: int, shape: tuple[int, ...]) -> Floats:
+    """Part of an array, from flat position `start`, in another shape.
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[0])
-        sizes = [builder.extract_value(values[2], i) for i in range(kind.ndim)]
-        return _borrow(context, builder, builder.gep(source.data, [values[1]]), sizes)
-
-    return kind(array, types.int64, types.UniTuple(types.int64, kind.ndim)), generate
+    In compiled code it owns nothing, and may claim to run past the array's end.
+    """
+    return array.ravel()[start : start + math.prod(shape)].reshape(shape)
 
 
-def _borrow(context: Any, builder: Any, data: Any, sizes: list[Any]) -> Any:
+@type_callable(view)
+def _type_of_view(typing_context: Any) -> Any:
+    return lambda array, start, shape: types.Array(types.float64, len(shape), "C")
+
+
+@lower_builtin(view, types.Array, types.Integer, types.BaseTuple)
+def _compile_view(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    source = context.make_array(signature.args[0])(context, builder, values[0])
+    data = builder.gep(source.data, [values[1]])
+    sizes = [builder.extract_value(values[2], i) for i in range(signature.return_type.ndim)]
     strides = [context.get_constant(types.intp, 8)]
     for size in sizes[:0:-1]:
         strides.insert(0, builder.mul(strides[0], size))

@@ -13,18 +13,18 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 def stirling_series(inverse: Dual) -> Dual:
     """log Gamma(x) less Stirling's approximation, from 1 / x, for x of 8 or more."""
     x, s = inverse.value, inverse.value * inverse.value
-    value = 1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188 - s / 521.5))))
-    slope = 1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132 - s / 47.41))))
+    value = 1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188 - s * 0.001917))))
+    slope = 1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132 - s * 0.02109))))
     return chain(inverse, x * value, slope)
 
 
 @inline
-def _log_eight_rising(x: Dual) -> Dual:
-    """log(x (x + 1) ... (x + 7)), with the factors paired from the ends."""
+def _eight_rising(x: Dual) -> Dual:
+    """x (x + 1) ... (x + 7), with the factors paired from the ends."""
     p = x.value * (x.value + 7.0)
     left, right = p * (p + 6.0), (p + 10.0) * (p + 12.0)
     slope = ((2.0 * p + 6.0) * right + (2.0 * p + 22.0) * left) * (2.0 * x.value + 7.0)
-    return chain(x, elementary.log(left * right), slope / (left * right))
+    return chain(x, left * right, slope)
 
 
 @inline
@@ -32,11 +32,12 @@ def log_rising(x: Dual, steps: Dual) -> Dual:
     """log Gamma(x + steps) - log Gamma(x), without cancellation when x is huge."""
     start = x + 8.0
     stop = start + steps
+    first, last = _eight_rising(x), _eight_rising(x + steps)
     return (
         (start - 0.5) * log1p(steps / start)
         + steps * (log(stop) - 1.0)
         + (stirling_series(1.0 / stop) - stirling_series(1.0 / start))
-        + (_log_eight_rising(x) - _log_eight_rising(x + steps))
+        + log(first / last)
     )
 
 
@@ -62,7 +63,7 @@ def log_normal_cdf(z: Dual) -> Dual:
     inner = tail_over_bell if is_below else 1.0 - tail
     inverse = 1.0 / inner
     value = elementary.log(inner) + (-half_square if is_below else (1.0 - inner - tail) * inverse)
-    return chain(z, value, (1.0 if is_below else bell) * inverse / math.sqrt(2 * math.pi))
+    return chain(z, value, (1.0 if is_below else bell) * inverse * (2 * math.pi) ** -0.5)
 
 
 @inline
@@ -71,5 +72,5 @@ def exp_remainder(x: Dual) -> Dual:
     v = x.value
     if abs(v) > 0.02:
         return (expm1(x) - x) / (x * x)
-    slope = 1 / 6 + v * (1 / 12 + v * (1 / 40 + v * (1 / 180 + v / 1008)))
+    slope = 1 / 6 + v * (1 / 12 + v * (1 / 40 + v * (1 / 180 + v * (1 / 1008))))
     return chain(x, elementary.exp_remainder(v), slope)

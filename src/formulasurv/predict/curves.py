@@ -1,7 +1,7 @@
 """Survival, hazard, quantiles and restricted means of a mixture of event times."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import integrate
@@ -112,9 +112,11 @@ class Curves:
             time, slope = clock(v)
             return np.nan_to_num(self.survival(time)) * slope * wanted
 
-        area = integrate.quad_vec(
-            height, 0, 1, epsrel=1e-3, norm="max", limit=40, quadrature="gk15"
-        )[0]
+        # quad_vec always splits its range, at twice the cost, so it is first tried in one piece.
+        quadrature = partial(integrate.quad_vec, height, 0, 1, epsrel=1e-3, norm="max")
+        area, error = quadrature(limit=1, quadrature="gk21")
+        if not error < 1e-4 * area.max():
+            area, error = quadrature(limit=40, quadrature="gk15")
         return area + 0 * self._log_entry
 
 

@@ -99,7 +99,9 @@ class Linear:
         for index, predictor in description.predictors.items():
             design = self.designs[index]
             coefficients = np.array([self.draws[name] for name in predictor.coefficients])
-            result[index] = coefficients.reshape(-1, self.count).T @ design.matrix.T + design.offset
+            result[index] = coefficients.reshape(-1, self.count).T @ design.matrix.T
+            if design.offset.any():
+                result[index] += design.offset
             for group, slopes, codes in zip(
                 predictor.groups, design.slopes, design.codes, strict=True
             ):
@@ -116,7 +118,8 @@ class Linear:
         for index, predictor in self.description.predictors.items():
             for group, slopes in zip(predictor.groups, self.designs[index].slopes, strict=True):
                 if self.modes[group.factor.name] == "average":
-                    loadings = slopes @ covariance_factor(group, self.draws)
+                    distinct = slopes[:1] if (slopes == slopes[:1]).all() else slopes
+                    loadings = distinct @ covariance_factor(group, self.draws)
                     variances[index] = variances.get(index, 0.0) + (loadings**2).sum(axis=2)
         return {index: np.sqrt(variance) for index, variance in variances.items()}
 
@@ -129,7 +132,7 @@ class Linear:
                 _REDRAWS if index == 0 and self.description.distribution.has_wall else 0
             ):
                 bad = moved <= 0
-                moved[bad] = rng.normal(values[0][bad], spread[bad])
+                moved[bad] = rng.normal(values[0][bad], np.broadcast_to(spread, bad.shape)[bad])
             values[index] = moved
         return values
 

@@ -1,6 +1,6 @@
 """Predictions for users' rows, as draws or as a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +16,7 @@ from formulasurv.formula import frames
 from formulasurv.predict.intervals import check_prob, interval
 from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.quantities import Quantity
+from formulasurv.threads import map_pieces
 
 
 def new_rows(
@@ -71,17 +72,21 @@ class Prediction:
         first, copies = distinct_rows(self.linear, self.quantity.columns)
         return self.linear[first], copies
 
-    def _pieces(self) -> Iterator[Floats]:
-        """The draws for the distinct rows, a few rows at a time; or for all rows averaged."""
-        linear, copies = self._distinct
+    def _in_pieces[T](self, reduce: Callable[[Floats], T]) -> list[T]:
+        """Reduce the draws for the distinct rows, some rows at a time; or for all rows averaged."""
+        (linear, copies), quantity = self._distinct, self.quantity
         if self.row_weight is not None:
-            yield self.quantity.draws(linear, self.rng, np.bincount(copies, self.row_weight))
-            return
-        points = 1 if self.quantity.at is None else len(self.quantity.at)
-        for rows in chunks(len(linear), linear.count * points):
-            yield self.quantity.draws(linear[rows], self.rng)
+            return [reduce(quantity.draws(linear, self.rng, np.bincount(copies, self.row_weight)))]
+        grid, points = quantity.grid(linear), 1 if quantity.at is None else len(quantity.at)
+        parts = list(chunks(len(linear), linear.count * points))
 
-    def _all_rows(self, pieces: list[Floats]) -> Floats:
+        def one_piece(piece: tuple[slice, np.random.Generator]) -> T:
+            own, rng = linear[piece[0]], piece[1]
+            return reduce(grid.read(own.values()[0]) if grid else quantity.draws(own, rng))
+
+        return map_pieces(one_piece, zip(parts, self.rng.spawn(len(parts)), strict=True))
+
+    def _all_rows(self, pieces: Sequence[Floats]) -> Floats:
         values = np.concatenate(pieces, axis=1)
         return values if self.row_weight is not None else values[:, self._distinct[1]]
 
@@ -90,7 +95,7 @@ class Prediction:
         rows, at = len(self.linear) if self.row_weight is None else 1, self.quantity.at
         count = rows * (1 if at is None else len(at))
         check_cells(self.linear.count, count, "predictions", "Use predict(), or fewer rows.")
-        return self._all_rows(list(self._pieces()))
+        return self._all_rows(self._in_pieces(lambda values: values))
 
     def array(self, chains: int) -> xr.DataArray:
         values = self.draws()
@@ -99,12 +104,14 @@ class Prediction:
 
     def table(self, prob: float) -> pd.DataFrame:
         check_prob(prob)
-        parts, undefined = [], 0.0
-        for values in self._pieces():
-            undefined = max(undefined, np.isnan(values).mean(axis=0).max())
-            parts.append(interval(values, prob, self.quantity.is_count))
+
+        def summarise(values: Floats) -> tuple[Floats, float]:
+            undefined = np.isnan(values).mean(axis=0).max()
+            return interval(values, prob, self.quantity.is_count), undefined
+
+        parts, undefined = zip(*self._in_pieces(summarise), strict=True)
         warn_of_undefined(
-            undefined, "An identity link can take a mean below zero; the log link cannot."
+            max(undefined), "An identity link can take a mean below zero; the log link cannot."
         )
         shown = [c for c in self.linear.description.predictor_columns() if c in self.linear.frame]
         labels = self.linear.frame[shown] if self.row_weight is None else pd.DataFrame(index=[0])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats
+from formulasurv.arrays import Floats, chunks
 from formulasurv.description import Description
 from formulasurv.errors import unknown
 from formulasurv.families.family import Support
@@ -14,11 +14,17 @@ from formulasurv.families.records import Records
 from formulasurv.formula.response import read_trials, read_window
 from formulasurv.formula.syntax import columns_of
 from formulasurv.predict import simulate
+from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import Curves, score
+from formulasurv.predict.grid import Grid
 from formulasurv.predict.linear import Linear
+from formulasurv.predict.merging import merge_rows
 from formulasurv.predict.mixture import Mixture, mixtures
+from formulasurv.threads import map_pieces
 
 _CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
+_MERGED_CELLS = 256
+"""About how many cells a draw is left with, once its rows have been merged."""
 
 
 @dataclass(frozen=True)
@@ -96,14 +102,34 @@ class Quantity:
             return (
                 values if row_weight is None else np.average(values, 1, row_weight, keepdims=True)
             )
-        points = [0.0] if self.at is None else self.at
-        result = np.empty((linear.count, len(linear) if row_weight is None else 1, len(points)))
-        alike = all(
-            (field == field[0]).all()
-            for field in (rows.trials, rows.window_lower, rows.window_upper)
-        )
-        rows = rows[:1] if alike else rows
-        for which, mixture in mixtures(linear, row_weight, alike):
+        rows, is_simple = _simplified(linear, rows)
+        shares = None if row_weight is None else row_weight / row_weight.sum()
+        merges = is_simple and shares is not None
+
+        def under(draws: slice) -> Floats:
+            if shares is not None and merges:
+                batch, merged = merge_rows(linear.at_draws(draws), shares)
+                return self._of_batch(batch, rows, merged, may_merge=True)
+            return self._of_batch(Batch.of(linear.at_draws(draws)), rows, shares)
+
+        parts = chunks(linear.count, _MERGED_CELLS if merges else len(linear))
+        return np.concatenate(map_pieces(under, parts))
+
+    def grid(self, linear: Linear) -> Grid | None:
+        """A quicker way to each row's draws, where those are integrals."""
+        is_area = self.kind == "rmst" or (self.kind == "mean" and self.given > 0)
+        is_averaged = "average" in linear.modes.values() and self.kind not in ("response", "linear")
+        if not (is_area or is_averaged):
+            return None
+        rows, is_simple = _simplified(linear, self.records(linear.frame))
+        return Grid.of(linear, lambda batch: self._of_batch(batch, rows)) if is_simple else None
+
+    def _of_batch(
+        self, batch: Batch, rows: Records, shares: Floats | None = None, may_merge: bool = False
+    ) -> Floats:
+        points, (draws, count) = [0.0] if self.at is None else self.at, batch.values[0].shape
+        result = np.empty((draws, count if shares is None else 1, len(points)))
+        for which, mixture in mixtures(batch, shares, may_merge):
             curves = Curves(mixture, self.given)
             for position, point in enumerate(points):
                 result[which, :, position] = self._evaluate(mixture, curves, rows, point)[:, 0]
@@ -140,6 +166,13 @@ class Quantity:
         return mixture.average(
             natural[1 + [p.name for p in distribution.parameters].index(self.kind)]
         )
+
+
+def _simplified(linear: Linear, rows: Records) -> tuple[Records, bool]:
+    """One record for all rows if they are alike; and whether they then differ only in location."""
+    if any((v != v[0]).any() for v in (rows.trials, rows.window_lower, rows.window_upper)):
+        return rows, False
+    return rows[:1], Batch.of(linear.at_draws(slice(1))).differs_only_in_location
 
 
 def _share_by(time: float, mixture: Mixture, rows: Records) -> Floats:

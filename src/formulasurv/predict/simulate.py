@@ -27,31 +27,32 @@ def simulate(
 ) -> Floats:
     """Uncensored responses in each row's window, as (draws, rows); infinite for the cured."""
     family = distribution.family
+    shared = linear[1:]
     *linear, trials, low, high = np.broadcast_arrays(
         *linear, rows.trials, rows.window_lower, rows.window_upper
     )
     possible = linear[0] > 0 if distribution.has_wall else np.isfinite(linear[0])
     linear[0] = np.where(possible, linear[0], 1.0)
 
-    def draw(cells: tuple[Ints, ...] | tuple[()]) -> Floats:
-        natural = distribution.natural([values[cells] for values in linear])
+    def draw(own: Sequence[Floats], trials: Floats) -> Floats:
+        natural = distribution.natural(own)
         with np.errstate(over="ignore", divide="ignore"):
-            values = family.draw(rng, trials[cells], *natural[: 1 + len(family.parameters)])
+            values = family.draw(rng, trials, *natural[: 1 + len(family.parameters)])
         cured = rng.random(np.shape(values)) < natural[-1] if distribution.cure else False
         return np.where(cured, np.inf, values).astype(float)
 
-    result = draw(())
+    result = draw([linear[0], *shared], trials)
     for rounds_left in range(_REJECTION_ROUNDS if rows.truncated.any() else -1, -1, -1):
         cells = np.nonzero((result <= low) | (result > high))
+        own = [values[cells] for values in linear]
         if len(cells[0]) and rounds_left:
-            result[cells] = draw(cells)
+            result[cells] = draw(own, trials[cells])
         elif len(cells[0]):
             window = Records.of(
                 0.0, 0.0, window_lower=low[cells], window_upper=high[cells], trials=trials[cells]
             )
-            own, shares = [values[cells] for values in linear], rng.random(len(window))
             invert = _invert_counts if family.support.discrete else _invert_window
-            result[cells] = invert(distribution, own, window, shares)
+            result[cells] = invert(distribution, own, window, rng.random(len(window)))
     return np.where(possible, result, np.nan)
 
 

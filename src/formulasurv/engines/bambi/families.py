@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ UNSUPPORTED = ("categorical", "cumulative", "sratio", "multinomial", "dirichlet_
 
 LOG_MEDIAN = ("lognormal", "hurdle_lognormal")
 """Bambi calls the log of these families' medians their mean, under an identity link."""
+
+_ONE_AT_A_TIME = Lock()
+"""A PyTensor function keeps its inputs and outputs in itself, so threads cannot share it."""
 
 
 def pymc_distribution(family: str, trials: Any, values: Sequence[Any]) -> Any:
@@ -50,14 +54,16 @@ def _call(function: Callable[..., Any], *arrays: Floats) -> Floats:
 
 
 def _log_density(family: str, *arrays: Floats) -> Floats:
-    return _call(_compiled(family, draws=False), *arrays)
+    with _ONE_AT_A_TIME:
+        return _call(_compiled(family, draws=False), *arrays)
 
 
 def _draw(family: str, rng: np.random.Generator, trials: Floats, *values: Floats) -> Floats:
-    function: Any = _compiled(family, draws=True)
-    for state in function.get_shared():
-        state.set_value(np.random.default_rng(rng.integers(2**63)))
-    return _call(function, trials, trials, *values)
+    with _ONE_AT_A_TIME:
+        function: Any = _compiled(family, draws=True)
+        for state in function.get_shared():
+            state.set_value(np.random.default_rng(rng.integers(2**63)))
+        return _call(function, trials, trials, *values)
 
 
 def _family(

@@ -15,9 +15,7 @@ from formulasurv.formula.coding import Name
 from formulasurv.posterior import Settings
 from formulasurv.priors.distributions import BambiPrior, Prior
 
-_WARMUP = 1000
-_ROW_COST = 5
-"""How many of the compiled engine's rows one of Bambi's costs, roughly."""
+_TUNING = nuts.Tuning(warmup=1000, row_cost=5)
 
 
 def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
@@ -31,7 +29,7 @@ def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Tr
         compiled = nutpie.compile_pymc_model(
             model, initial_points=starts, jitter_rvs=jittered, var_names=wanted
         )
-        trace = nuts.sample(compiled, description, settings, _WARMUP, _ROW_COST)
+        trace = nuts.sample(compiled, description, settings, _TUNING)
     trace.details["seconds"] = time.perf_counter() - start  # a refit has to compile again
     return name_draws(translation, trace.variables), trace
 

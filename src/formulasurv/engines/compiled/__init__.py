@@ -10,7 +10,9 @@ from formulasurv.engines.compiled.variational import variational_fit
 from formulasurv.posterior import Settings
 from formulasurv.priors.correlation import correlation_factor
 
-_WARMUP = 300
+# Whitened, the posterior is nearly normal, so nutpie can follow that part of each path exactly.
+# Seven of the longest steps then cross it once; with longer ones, paths would turn back too soon.
+_TUNING = nuts.Tuning(300, options={"exact_normal_trajectory": True, "max_step_size": 0.62})
 
 
 def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
@@ -19,7 +21,7 @@ def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Tr
     if settings.method == "variational":
         trace = variational_fit(whitened, theta, settings)
     else:
-        trace = nuts.sample(nutpie_model(whitened, theta), description, settings, _WARMUP)
+        trace = nuts.sample(nutpie_model(whitened, theta), description, settings, _TUNING)
     return name_draws(layout, trace.variables["values"]), trace
 
 

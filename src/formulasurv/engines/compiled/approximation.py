@@ -12,10 +12,9 @@ from scipy.sparse.linalg import cg
 from formulasurv.arrays import Floats
 from formulasurv.engines.compiled import density, rows
 from formulasurv.engines.compiled.layout import Layout, Span
-from formulasurv.engines.compiled.scalars import constrain
+from formulasurv.engines.compiled.scalars import build_factors, constrain
 from formulasurv.engines.compiled.whitening import Whitening
 from formulasurv.native.memory import Packed
-from formulasurv.priors.correlation import fill_cholesky
 
 _NO_LINKS = sparse.coo_array((1, 1))
 
@@ -90,6 +89,7 @@ class Whitened:
                 effects=layout.effects,
                 coefficients=len(layout.coefficients),
                 priors=layout.prior_table,
+                knees=np.full(len(theta), np.inf),
                 covariances=layout.covariances,
                 whitening=tape.program(values),
                 bar=tape.size,
@@ -100,6 +100,10 @@ class Whitened:
                 data=layout.data,
             )
         )
+
+    def bend_at(self, knees: Floats) -> None:
+        """From now on, take positions along axes that are bent at these knees."""
+        self.problem.value.knees[:] = knees
 
     def evaluate(
         self, positions: Floats, spread: Callable[..., Any] = map
@@ -160,10 +164,7 @@ def _prior_factors(layout: Layout, theta: Floats) -> Floats:
     priors = layout.prior_table[len(layout.coefficients) :]
     values = np.array([constrain(prior, x)[0] for prior, x in zip(priors, theta, strict=True)])
     factors = np.zeros(layout.factors)
-    for size, scales, partials, start in layout.covariances:
-        factor = factors[start : start + size * size].reshape(size, size)
-        fill_cholesky(values[partials - layout.unknowns :], factor)
-        factor *= values[scales - layout.unknowns :][:size, None]
+    build_factors(layout.covariances, np.append(np.zeros(layout.unknowns), values), factors)
     return factors
 
 

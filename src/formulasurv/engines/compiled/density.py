@@ -1,8 +1,8 @@
 """The one log density. A model is its data, so no formula waits for a compiler.
 
-The sampler's position is z, then the unconstrained scales and partial correlations. u has the
-length of z: the group effects, then the coefficients. The scalars are the coefficients and all
-that follow them.
+The sampler's position is z, then the unconstrained scales (bent at `knees`) and the partial
+correlations. u has the length of z: the group effects, then the coefficients. The scalars are the
+coefficients and all that follow them.
 """
 
 import math
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray, types
 
+from formulasurv.engines.compiled.knees import unbend
 from formulasurv.engines.compiled.machine import Program, run
 from formulasurv.engines.compiled.rows import Data, log_likelihood
 from formulasurv.engines.compiled.scalars import (
@@ -20,7 +21,7 @@ from formulasurv.engines.compiled.scalars import (
     constrain,
 )
 from formulasurv.native.jit import entry_point
-from formulasurv.native.memory import Matrix, Table, unpack, view
+from formulasurv.native.memory import Matrix, Table, Vector, unpack, view
 from formulasurv.native.vectors import add_scaled, fill
 
 LABEL = "the log density"
@@ -38,6 +39,7 @@ class Problem(NamedTuple):
     effects: int
     coefficients: int
     priors: Matrix
+    knees: Vector
     covariances: Table
     whitening: Program
     bar: int
@@ -77,10 +79,10 @@ def _evaluate(
     # u goes on, past the coefficients, with the values of the scales and partial correlations.
     log_density = 0.0
     for i in range(problem.coefficients, scalars):
-        u[effects + i], slopes[i], log_prior, prior_slopes[i] = constrain(
-            problem.priors[i], x[effects + i]
-        )
-        log_density += log_prior
+        theta, stretch, turn = unbend(x[effects + i], problem.knees[i - problem.coefficients])
+        u[effects + i], slope, log_prior, prior_slope = constrain(problem.priors[i], theta)
+        slopes[i], prior_slopes[i] = slope * stretch, prior_slope * stretch + turn
+        log_density += log_prior + math.log(stretch)
     factors[ONE] = 1.0
     build_factors(problem.covariances, u, factors)
     add_scaled(view(work, problem.z, size), 1.0, x, unknowns)

@@ -82,6 +82,8 @@ class Layout:
         covariances, self.factors = [], ONE + 1
         self.partials: dict[Name, slice] = {}
         """Where each correlated term's partial correlations are, by its first effect."""
+        self.scaled: dict[int, Ints] = {}
+        """For each scale's place, the places of the effects that it is the scale of."""
         self._sources: dict[tuple[Name, Name], int] = {}
         for group in description.groups:
             size = len(group.effects) if group.correlated else 1
@@ -92,6 +94,8 @@ class Layout:
                 )
                 start = self.effects + len(self.priors)
                 self.place |= {name: start + i for i, name in enumerate(scales)}
+                levels = np.arange(len(group.factor.levels))
+                self.scaled |= {start + i: self.place[n] + levels for i, n in enumerate(effects)}
                 self.priors += map(self._prior, scales)
                 if size > 1:
                     self.priors += partial_priors(
@@ -104,6 +108,7 @@ class Layout:
                 self.factors += size * size
         for scale, steps in description.priors.shrunk.items():
             self.place[scale] = self.effects + len(self.priors)
+            self.scaled[self.place[scale]] = np.array([self.place[name] for name in steps])
             self.priors.append(self._prior(scale))
             covariances.append([1, self.place[scale], 0, self.factors])
             self._sources |= {(name, name): self.factors for name in steps}

@@ -17,6 +17,7 @@ from formulasurv.engines.compiled.approximation import (
     level_blocks,
     positive_part,
 )
+from formulasurv.engines.compiled.knees import bend, knee
 from formulasurv.engines.compiled.layout import Layout
 from formulasurv.engines.compiled.rows import ABSENT
 from formulasurv.engines.compiled.scalars import LOGGED, constrain, unconstrain
@@ -39,7 +40,7 @@ class _State(NamedTuple):
 
 
 def pilot_fit(layout: Layout) -> tuple[Whitened, Floats]:
-    """The whitened density, and typical unconstrained scales and correlations."""
+    """The whitened density, and typical positions of its scales and correlations."""
     with np.errstate(all="ignore"):
         return _Pilot(layout).run()
 
@@ -84,7 +85,17 @@ class _Pilot:
             state, step = self._improve(state, theta, min(1.0, 2 * step))
             if abs(state.bound - before) < 0.05 and (step > 0.2 or state.bound <= before + 1e-3):
                 break
-        return state.whitened, theta
+        knees = self._knees(state.quadratic.hessian.diagonal())
+        state.whitened.bend_at(knees)
+        return state.whitened, bend(theta, knees)
+
+    def _knees(self, information: Floats) -> Floats:
+        layout = self.layout
+        knees = np.full(layout.dimension, np.inf)
+        for place, effects in layout.scaled.items():
+            if layout.prior_table[place - layout.effects, 1:3].tolist() == [0, np.inf]:
+                knees[place] = knee(information[effects])
+        return knees[layout.unknowns :]
 
     def _start(self) -> tuple[_State, Floats]:
         """A narrow approximation around a crude estimate, so that its draws are all possible."""

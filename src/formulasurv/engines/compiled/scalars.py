@@ -106,7 +106,7 @@ def build_factors(covariances: Table, values: Vector, factors: Vector) -> None:
     for c in range(len(covariances)):
         size, scales = covariances[c, 0], covariances[c, 1]
         factor = view(factors, covariances[c, 3], (size, size))
-        fill_cholesky(view(values, covariances[c, 2], (size * size,)), factor)
+        fill_cholesky(values[covariances[c, 2] :], factor)
         for row in range(size):
             for column in range(row + 1):
                 factor[row, column] *= values[scales + row]
