@@ -6,6 +6,7 @@ each row. It sums what it finds, and so computes no gradient.
 
 import time
 import warnings
+from ctypes import c_double
 
 import numba
 import numpy as np
@@ -14,6 +15,7 @@ from cases import simulated_weibull
 
 import formulasurv as fs
 from formulasurv.engines.compiled.layout import Layout
+from formulasurv.engines.compiled.nutpie_model import nutpie_model
 from formulasurv.engines.compiled.pilot import pilot_fit
 from formulasurv.families import FAMILIES
 from formulasurv.families.family import Support
@@ -54,8 +56,11 @@ def best_seconds(call) -> float:
 def gradient_seconds(model: fs.Model) -> float:
     layout = Layout(model._description)
     density, theta = pilot_fit(layout)
-    position = np.append(np.random.default_rng(0).normal(size=layout.unknowns), theta)[None]
-    return best_seconds(lambda: density.evaluate(position))
+    position = np.append(np.random.default_rng(0).normal(size=layout.unknowns), theta)
+    # This is the callback that nutpie calls.
+    function = nutpie_model(density, theta).compiled_logp_func.ctypes
+    arrays = [c_double.from_buffer(array) for array in (position, position.copy(), np.empty(1))]
+    return best_seconds(lambda: function(len(position), *arrays, density.problem.address))
 
 
 def family_table() -> None:

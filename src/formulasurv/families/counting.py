@@ -12,7 +12,7 @@ from formulasurv.families.kernel import Point, Series
 from formulasurv.native.dual import Dual, constant
 from formulasurv.native.jit import inline
 
-_NEGLIGIBLE = 1e-17
+_NEGLIGIBLE = 1e-16
 _HUGE = 1e100
 _SMALL_TAIL = 1e-3
 _MOST_TERMS = 1000

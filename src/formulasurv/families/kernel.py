@@ -9,7 +9,8 @@ import numpy as np
 from numba import types
 
 from formulasurv.arrays import Floats
-from formulasurv.native.dual import Dual, constant, log, log1mexp
+from formulasurv.native.dual import Dual, chain, constant, log
+from formulasurv.native.elementary import log1mexp_and_slope
 from formulasurv.native.jit import entry_point, inline
 from formulasurv.native.memory import Matrix, native_type
 
@@ -103,6 +104,7 @@ class Kernel:
             out: Matrix,
         ) -> None:
             offset = np.uint64(start)  # unsigned indices need no test for wrapping around
+            ratios = np.empty((4, count)) if is_series else out
             for first in range(0, count, run):
                 shared = constants(
                     Dual(parameters[min(1, width - 1), first], 0.0, 1.0, 0.0),
@@ -118,11 +120,13 @@ class Kernel:
                     for i in rows:
                         location, point = _read(parameters, points, offset, i)
                         z, _ = standardise(location, point, shared)
-                        _write(out, i, width, tail(z, point, shared))
+                        _write(ratios, i, width, tail(z, point, shared))
                     for i in rows:
                         location, point = _read(parameters, points, offset, i)
                         z, _ = standardise(location, point, shared)
-                        _complete(out, i, width, log_density(z, point, shared), what == UPPER_TAIL)
+                        ratio = Dual(ratios[0, i], ratios[1, i], ratios[2, i], ratios[3, i])
+                        density = log_density(z, point, shared)
+                        _write(out, i, width, _log_tail(ratio, density, what == UPPER_TAIL))
                 elif what == UPPER_TAIL:
                     for i in rows:
                         location, point = _read(parameters, points, offset, i)
@@ -158,10 +162,11 @@ def _write(out: Matrix, i: Any, width: int, result: Dual) -> None:
 
 
 @inline
-def _complete(out: Matrix, i: Any, width: int, log_density: Dual, upper: bool) -> None:
-    """Replace a `Series`' ratio by the log of the tail that is wanted."""
-    ratio = Dual(out[0, i], out[1, i], out[min(2, width), i], out[min(3, width), i])
+def _log_tail(ratio: Dual, log_density: Dual, upper: bool) -> Dual:
+    """From a `Series`' ratio, the tail that is wanted."""
     is_upper = ratio.value >= 0.0
     summed = log_density + log(ratio * (1.0 if is_upper else -1.0))
-    other = log1mexp(summed)
-    _write(out, i, width, summed if is_upper == upper else other)
+    value, slope = log1mexp_and_slope(summed.value)
+    # A choice between numbers vectorises, and one between duals does not.
+    is_wanted = is_upper == upper
+    return chain(summed, summed.value if is_wanted else value, 1.0 if is_wanted else slope)

@@ -100,11 +100,12 @@ def _power_series(k: float, g: float) -> tuple[float, float]:
     """The lower incomplete gamma function over g**k exp(-g), and its log's slope in k."""
     term = total = harmonic = 1.0 / k
     slope = -term * harmonic
-    for n in range(1, _MOST_TERMS):
-        inverse = 1.0 / (k + n)
-        term, harmonic = term * (g * inverse), harmonic + inverse
-        total, slope = total + term, slope - term * harmonic
-        if not term > 1e-16 * total:
+    for n in range(1, _MOST_TERMS, 2):
+        shared = 1.0 / ((k + n) * (k + n + 1.0))  # one division serves two terms
+        for inverse in (shared * (k + n + 1.0), shared * (k + n)):
+            term, harmonic = term * (g * inverse), harmonic + inverse
+            total, slope = total + term, slope - term * harmonic
+        if not term > 1e-15 * total:
             break
     return total, slope / total
 

@@ -22,7 +22,7 @@ from formulasurv.native.memory import (
     view,
 )
 
-BLOCK = 256
+BLOCK = 480
 SPARE_BLOCKS = 3
 
 # What a pair of bounds says.

@@ -78,7 +78,7 @@ def exp(x: float) -> float:
     twos = rounded - _ROUNDER
     rest = x - twos * _LOG_2_HIGH - twos * _LOG_2_LOW
     half_scale = _reinterpret((_reinterpret(rounded) + 1022) << 52)
-    value = 2.0 * (1.0 + (rest + rest * rest * exp_remainder(rest))) * half_scale
+    value = (2.0 + (rest + rest) * (1.0 + rest * exp_remainder(rest))) * half_scale
     value = 0.0 if x < -707.0 else value
     return math.inf if x > 709.78 else value
 

@@ -6,14 +6,15 @@ compiled once for all families, and a family once for all formulas.
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
@@ -45,12 +46,22 @@ def reduction[F: Callable[..., Any]](function: F) -> F:
 @cache
 def entry_point(function: Callable[..., Any], signature: Any, label: str) -> Any:
     """The function as a C callback, from the disk cache if it is there."""
-    with global_compiler_lock, event.install_listener("numba:compile", _Announcer(label)):
+    with _our_settings(), event.install_listener("numba:compile", _Announcer(label)):
+        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def _our_settings() -> Iterator[None]:
+    """Both are global, so they hold only while nothing else can compile."""
+    with global_compiler_lock:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(_cache_folder(users_folder))
+        # Each step of an exp waits for the last, so a loop works on three vectors of rows at once.
+        binding.set_option("", "-force-vector-interleave=3")
         try:
-            return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+            yield
         finally:
+            binding.set_option("", "-force-vector-interleave=0")
             numba.config.CACHE_DIR = users_folder
 
 

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import carray, types
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from formulasurv.arrays import Floats
@@ -15,6 +15,7 @@ from formulasurv.engines.compiled.approximation import Whitened
 from formulasurv.engines.compiled.density import LABEL, WANT_DENSITY, WANT_DRAW, Problem
 from formulasurv.native.jit import call, entry_point
 from formulasurv.native.memory import unpack
+from formulasurv.native.vectors import total
 
 _DOUBLES, _WORD = types.CPointer(types.float64), types.int64
 _DIVERGENCE = 4  # nutpie takes a positive code as a failed step, and a negative one as fatal
@@ -25,9 +26,7 @@ def _log_density(size: int, position: Any, gradient: Any, value: Any, address: i
         unpack(address, Problem).evaluate,
         (address, position, gradient, value, gradient, WANT_DENSITY),
     )
-    check = value[0]
-    for i in range(size):
-        check += gradient[i]
+    check = value[0] + total(carray(gradient, size), size)
     return 0 if math.isfinite(check) else _DIVERGENCE
 
 
