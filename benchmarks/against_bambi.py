@@ -2,10 +2,12 @@
 
 Each side runs once untimed, to warm its caches, and then with each seed, timed from the call that
 builds the model to the finished fit. The measure is the bulk ESS of the worst coefficient, scale or
-shape. Give parts of names to run only those cases.
+shape. A run that reaches the cap on time is stopped, and scored as if it had just then finished
+with every draw effective. Give parts of names to run only those cases.
 """
 
 import logging
+import signal
 import sys
 import time
 import warnings
@@ -20,11 +22,13 @@ import formulasurv as fs
 from formulasurv.engines.bambi.priors import to_bambi
 
 SEEDS = (1, 2, 3)
+CHAINS, DRAWS = 4, 1000
+CAP_SECONDS = 300
 
 
-def ours(case: Case, seed: int, draws: int | None = None):
+def ours(case: Case, seed: int, draws: int = DRAWS):
     model = fs.Model(case.formula, case.data, case.family, link=case.link, priors=case.priors)
-    return model.fit(seed=seed, draws=draws or 1000, progress=False).idata
+    return model.fit(seed=seed, draws=draws, chains=CHAINS, progress=False).idata
 
 
 def bambi_priors(case: Case) -> dict:
@@ -41,29 +45,44 @@ def bambi_priors(case: Case) -> dict:
     return priors
 
 
-def theirs(case: Case, priors: dict, seed: int, draws: int | None = None):
+def theirs(case: Case, priors: dict, seed: int, draws: int = DRAWS):
     model = bmb.Model(
         case.bambi_formula, case.data, family=case.family, link=case.link, priors=priors
     )
-    draws = draws or case.bambi_draws
     return model.fit(
-        draws, tune=draws, chains=4, inference_method="nutpie", random_seed=seed, progressbar=False
+        draws,
+        tune=draws,
+        chains=CHAINS,
+        inference_method="nutpie",
+        random_seed=seed,
+        progressbar=False,
     )
+
+
+def _stop(*_) -> None:
+    raise TimeoutError
+
+
+def one_run(run, seed: int) -> tuple[float, float, int]:
+    """Seconds, ESS and divergences."""
+    start = time.perf_counter()
+    signal.alarm(CAP_SECONDS)
+    try:
+        tree = run(seed)
+    except TimeoutError:
+        return CAP_SECONDS, CHAINS * DRAWS, 0
+    finally:
+        signal.alarm(0)
+    seconds = time.perf_counter() - start
+    names = [name for name in tree.posterior.data_vars if "|" not in name or "_sigma" in name]
+    ess = min(values.min().item() for values in az.ess(tree, var_names=names).data_vars.values())
+    return seconds, ess, tree.sample_stats["diverging"].sum().item()
 
 
 def measure(run) -> tuple[float, float, float, int]:
     """Median seconds, ESS and ESS per second over the seeds, and the divergences in all."""
     run(0, 10)
-    results = []
-    for seed in SEEDS:
-        start = time.perf_counter()
-        tree = run(seed)
-        seconds = time.perf_counter() - start
-        names = [name for name in tree.posterior.data_vars if "|" not in name or "_sigma" in name]
-        ess = min(
-            values.min().item() for values in az.ess(tree, var_names=names).data_vars.values()
-        )
-        results.append([seconds, ess, ess / seconds, tree.sample_stats["diverging"].sum().item()])
+    results = [(s, ess, ess / s, bad) for s, ess, bad in (one_run(run, seed) for seed in SEEDS)]
     return *np.median(results, axis=0)[:3], int(np.sum(results, axis=0)[3])
 
 
@@ -72,17 +91,19 @@ def main() -> None:
     logging.disable(logging.ERROR)
     print("| Case | s | ESS | ESS/s | Div. | Bambi: s | ESS | ESS/s | Div. | Ratio |")
     print("|---|" + "--:|" * 9)
+    signal.signal(signal.SIGALRM, _stop)
     ratios = []
     for case in cases():
         if sys.argv[1:] and not any(part in case.name for part in sys.argv[1:]):
             continue
         sides = [measure(partial(ours, case)), measure(partial(theirs, case, bambi_priors(case)))]
         ratios.append(sides[0][2] / sides[1][2])
+        capped = bool(sides[1][0] >= CAP_SECONDS)
         cells = " | ".join(
             f"{s:.2f} | {ess:,.0f} | {rate:,.{int(rate < 20)}f} | {bad}"
             for s, ess, rate, bad in sides
         )
-        print(f"| {case.name} | {cells} | {ratios[-1]:.1f} |", flush=True)
+        print(f"| {case.name} | {cells} | {'over ' * capped}{ratios[-1]:.1f} |", flush=True)
     print(f"\nGeometric mean of the ratios: {np.exp(np.log(ratios).mean()):.1f}")
 
 

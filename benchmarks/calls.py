@@ -19,9 +19,12 @@ def calls(data, fit, path) -> dict:
     return {
         "Model()": lambda: fs.Model(FORMULA, data),
         "summary": fit.summary,
+        "summary, groups": lambda: fit.summary(groups=True),
         "diagnose": lambda: fs.Fit(fit.model, fit._posterior).diagnose(),
         "predict, mean": fit.predict,
         "predict, survival": lambda: fit.predict("survival", at=5),
+        "predict, rmst": lambda: fit.predict("rmst", at=10),
+        "predict, response": lambda: fit.predict("response"),
         "contrast, survival": lambda: fit.contrast("survival", "arm", [0, 1], at=5),
         "contrast, rmst": lambda: fit.contrast("rmst", "arm", [0, 1], at=10),
         "loo": lambda: fit.loo(refit=False),
@@ -57,10 +60,10 @@ def measure(rows: int, groups: int, folder: str) -> dict[str, str]:
     }
     is_large = rows == SIZES[-1][0]
     for name, call in calls(data, fits[0], Path(folder, "fit.nc")).items():
-        if is_large:
-            tracemalloc.start()
         cells[name] = f"{seconds(call):.2f}"
         if is_large:
+            tracemalloc.start()  # in a run of its own, since it slows the call
+            seconds(call)
             cells[name] += f" | {tracemalloc.get_traced_memory()[1] / 1e6:.0f}"
             tracemalloc.stop()
     return cells

@@ -20,8 +20,6 @@ class Case:
     family: str
     link: str | None = None
     priors: dict[str, str] = field(default_factory=dict)
-    bambi_draws: int = 1000
-    """Both its warm-up and its draws; fewer where the full run would take hours."""
 
 
 def simulated_weibull(rows: int, groups: int, slopes: bool = True) -> pd.DataFrame:
@@ -80,10 +78,5 @@ def cases() -> list[Case]:
     return [
         *found,
         _survival("simulated, 5,000 rows", simulated_weibull(5_000, 50), "x + (x||g)"),
-        _survival(
-            "simulated, 50,000 rows",
-            simulated_weibull(50_000, 1_000),
-            "x + (x||g)",
-            bambi_draws=100,
-        ),
+        _survival("simulated, 50,000 rows", simulated_weibull(50_000, 1_000), "x + (x||g)"),
     ]

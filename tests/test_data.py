@@ -11,7 +11,8 @@ import formulasurv as fs
 from formulasurv.evaluate.pointwise import total_log_likelihood
 from formulasurv.evaluate.sensitivity import log_prior
 from formulasurv.formula.coding import Name
-from formulasurv.posterior import Posterior, Settings
+from formulasurv.posterior import Posterior
+from formulasurv.settings import Settings
 
 CLEAN = pd.DataFrame(
     {

@@ -14,7 +14,9 @@ from formulasurv.families.family import Support
 from formulasurv.families.likelihood import Distribution, Likelihood
 from formulasurv.families.links import LINKS
 from formulasurv.families.records import Records
-from formulasurv.predict.simulate import inverse_survival, mean, simulate
+from formulasurv.predict.inversion import inverse_survival
+from formulasurv.predict.means import mean
+from formulasurv.predict.simulate import simulate
 
 
 @dataclass

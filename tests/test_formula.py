@@ -9,7 +9,8 @@ from scipy import stats
 
 import formulasurv as fs
 from formulasurv.errors import DataError, FormulaError
-from formulasurv.formula.syntax import parse_expression, parse_formula, spell
+from formulasurv.formula.parser import parse_expression, parse_formula
+from formulasurv.formula.syntax import spell
 from formulasurv.formula.terms import read_right_side, spell_right_side
 
 

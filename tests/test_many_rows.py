@@ -1,14 +1,13 @@
 """Predictions for many rows take shortcuts and threads, which must not change the answers."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special
+from scipy import special, stats
 
 import formulasurv as fs
+from formulasurv import threads
 from formulasurv.predict.linear import Linear
 from formulasurv.predict.quantities import Quantity
 
@@ -31,7 +30,8 @@ def weibull_cells(fit, averaged, draws=slice(None, None, 100)):
     """Scales as (draws, nodes, rows), the shapes, and the weights of the nodes."""
     values = {k: v.to_numpy().reshape(4000, -1)[draws] for k, v in fit.idata.posterior.items()}
     data, shape = study(), values["shape"][:, None]
-    nodes, weight = np.polynomial.hermite_e.hermegauss(120 if averaged else 1)
+    nodes = np.linspace(-12, 12, 301) if averaged else np.zeros(1)
+    weight = stats.norm.pdf(nodes)
     effects = (
         values["1|g_sigma"][:, None] * nodes[:, None]
         if averaged
@@ -96,8 +96,8 @@ def test_the_number_of_threads_changes_no_result(fit, monkeypatch):
             fit.plot_pit(seed=1).lines[1].get_ydata(),
         ]
 
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    monkeypatch.setattr(threads, "MOST_THREADS", 1)
     alone = results()
-    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    monkeypatch.undo()
     for one, many in zip(alone, results(), strict=True):
         assert_array_equal(one, many)

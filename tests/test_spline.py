@@ -10,7 +10,8 @@ import formulasurv as fs
 from formulasurv.families.likelihood import Distribution, Likelihood
 from formulasurv.families.records import Records
 from formulasurv.families.spline import SPLINE
-from formulasurv.predict.simulate import inverse_survival, mean
+from formulasurv.predict.inversion import inverse_survival
+from formulasurv.predict.means import mean
 
 BENT = [np.array([[value]]) for value in (-1.0, 0.3, 1.2, -2.0, 0.7)]
 DISTRIBUTION = Distribution(SPLINE, "log")

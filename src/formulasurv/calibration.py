@@ -50,8 +50,8 @@ class Calibration:
         else:
             text = (
                 f"Calibration failed: over {count:,} replicates, the ranks of "
-                f"{listing(self.failures)} "
-                "are not uniform, so the fits do not give the model's posterior."
+                f"{listing(self.failures)} are not uniform, so the fits do not give the model's "
+                "posterior."
             )
         diverged = (self.divergences > 0).sum()
         return text + f" {diverged:,} of the fits had divergences." * bool(diverged)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulasurv import plots
 from formulasurv.engines import choice
-from formulasurv.evaluate import loo, parameters, pooling, ranking
+from formulasurv.evaluate import alignment, loo, parameters, pooling, ranking
 from formulasurv.evaluate.units import units_of
 from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
@@ -40,9 +40,11 @@ def compare(
     ):
         raise ValueError("Give a dict of named fits, such as {'gamma': first, 'weibull': second}.")
     posteriors = {name: fit._posterior for name, fit in fits.items()}
-    records = ranking.align({name: posterior.description for name, posterior in posteriors.items()})
+    records = alignment.align(
+        {name: posterior.description for name, posterior in posteriors.items()}
+    )
     units = {name: units_of(posterior, by) for name, posterior in posteriors.items()}
-    orders = ranking.align_units(units, records)
+    orders = alignment.align_units(units, records)
     scores = {
         name: loo.leave_one_out(posteriors[name], units[name], refit, choice.run, executor)
         for name in fits

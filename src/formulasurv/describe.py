@@ -19,9 +19,10 @@ from formulasurv.formula import frames
 from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.left_side import LeftSide, read_left_side
 from formulasurv.formula.levels import Factor, factorize
+from formulasurv.formula.parser import parse_formula
 from formulasurv.formula.predictor import Predictor, predictor_columns
 from formulasurv.formula.response import read_response
-from formulasurv.formula.syntax import Column, Node, columns_of, parse_formula
+from formulasurv.formula.syntax import Column, Node, columns_of
 from formulasurv.formula.terms import RightSide, read_right_side
 from formulasurv.identifiability import check_identifiable
 from formulasurv.priors.assignment import Assigner
@@ -164,9 +165,8 @@ def _positions(targets: list[Node], distribution: Distribution) -> list[int]:
     """Where each further formula's parameter stands among the linear predictors."""
     family, names = distribution.family, [parameter.name for parameter in distribution.parameters]
     can_cure = family.support is Support.TIME and family.kernel is not None
-    allowed = [parameter.name for parameter in family.parameters if not parameter.is_step] + [
-        CURE.name
-    ] * can_cure
+    allowed = [parameter.name for parameter in family.parameters if not parameter.is_step]
+    allowed += [CURE.name] * can_cure
     for count, target in enumerate(targets):
         if not isinstance(target, Column) or target.name not in allowed:
             options = f"one of {listing(allowed)}" if allowed else "a parameter, and it has none"

@@ -66,9 +66,8 @@ def _warn_of_one_sided_arms(description: Description) -> None:
     elif support.discrete:
         informative["only zeros"] = records.upper > 0
         informative["only successes"] = records.lower < records.trials
-    columns = columns_of(
-        *(term[0] for term in description.predictors[0].side.terms if len(term) == 1)
-    )
+    main = description.predictors[0]
+    columns = columns_of(*(term[0] for term in main.side.terms if len(term) == 1))
     for lack, present in informative.items():
         present = present & (records.weight > 0)
         advice = "so on one side only the prior limits the estimate. Read it as a bound."
@@ -78,12 +77,7 @@ def _warn_of_one_sided_arms(description: Description) -> None:
         for name in columns:
             column = description.frame[name]
             codes, levels = factorize(column)
-            if column.dtype.kind == "O" or len(levels) == 2 or _is_coded(description, name):
+            if column.dtype.kind == "O" or len(levels) == 2 or name in main.coded_columns:
                 empty = np.flatnonzero(np.bincount(codes[rows], present) == 0)
                 if len(empty):
                     warn(f"{name} {listing(levels[i] for i in empty)} has {lack}, {advice}")
-
-
-def _is_coded(description: Description, column: str) -> bool:
-    variables = {name.variable for name in description.predictors[0].coefficients}
-    return bool(variables & {f"C({column})", f"factor({column})"})

@@ -19,8 +19,9 @@ from formulasurv.evaluate.observed import observed_data
 from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
-from formulasurv.posterior import Posterior, Settings, check_size, fresh_seed
+from formulasurv.posterior import Posterior
 from formulasurv.predict.prior import draw_from_prior
+from formulasurv.settings import Settings, check_size, fresh_seed
 from formulasurv.storage import netcdf
 
 if TYPE_CHECKING:

@@ -1,10 +1,9 @@
 """Models and fits in words."""
 
-from html import escape
-
 import numpy as np
 import pandas as pd
 
+from formulasurv import notebook
 from formulasurv.arrays import Bools
 from formulasurv.description import Description
 from formulasurv.errors import counted
@@ -37,10 +36,7 @@ def fit_text(posterior: Posterior, summary: pd.DataFrame, diagnosis: Diagnosis) 
 
 def fit_html(posterior: Posterior, summary: pd.DataFrame, diagnosis: Diagnosis) -> str:
     table = summary.to_html(float_format=_number, formatters=_FORMATS, escape=True)
-    messages = "".join(f"<p>{escape(message)}</p>" for message in diagnosis.messages)
-    facts = f"<pre>{escape(_aligned(_fit_facts(posterior)))}</pre>"
-    # These classes keep a notebook from reading dollar signs in names as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{facts}{table}{messages}</div>'
+    return notebook.to_html(table, diagnosis.messages, _aligned(_fit_facts(posterior)))
 
 
 def _number(value: float) -> str:

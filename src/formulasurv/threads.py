@@ -1,12 +1,12 @@
 """Shares the pieces of a large table between threads. NumPy and the kernels hold no GIL."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from threading import Lock
 
+import numba
 from threadpoolctl import ThreadpoolController
 
 MOST_THREADS = 4
@@ -24,7 +24,7 @@ def map_pieces[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> list[R]
     pieces = list(pieces)
     if len(pieces) < 2 or not _in_use.acquire(blocking=False):
         return list(map(function, pieces))
-    context, threads = copy_context(), min(MOST_THREADS, os.cpu_count() or 1)
+    context, threads = copy_context(), min(MOST_THREADS, numba.config.NUMBA_NUM_THREADS)
     try:
         # Idle BLAS threads spin, and would take the cores. The context has NumPy's error state.
         with _controller().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:

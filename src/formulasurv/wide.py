@@ -19,7 +19,7 @@ def from_wide(
         raise ValueError(
             f"time, series and count need different names, not {(time, series, count)}."
         )
-    sheet = frames.as_frame(data)
+    sheet = frames.as_frame(data, [time])
     sheet = frames.select(sheet, [time, *sheet.columns])
     counts = pd.DataFrame(
         {name: as_numbers(column, name) for name, column in sheet.items() if name != time}

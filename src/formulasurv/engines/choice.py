@@ -5,8 +5,9 @@ from importlib import import_module
 
 from formulasurv.description import Description
 from formulasurv.errors import unknown
-from formulasurv.posterior import Posterior, Settings, check_size
+from formulasurv.posterior import Posterior
 from formulasurv.priors.distributions import BambiPrior
+from formulasurv.settings import Settings, check_size
 
 ENGINES = ("auto", "compiled", "bambi")
 METHODS = ("nuts", "variational")

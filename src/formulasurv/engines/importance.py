@@ -6,7 +6,7 @@ from scipy import stats
 from formulasurv import psis
 from formulasurv.arrays import Floats
 from formulasurv.engines.nuts import Trace
-from formulasurv.posterior import Settings
+from formulasurv.settings import Settings
 
 FEW = 6
 """How many coordinates can have heavy tails at little cost in effective draws."""

@@ -11,8 +11,8 @@ import pyarrow
 
 from formulasurv.arrays import Floats
 from formulasurv.description import Description
-from formulasurv.posterior import Settings
 from formulasurv.progress import progress_bar
+from formulasurv.settings import Settings
 
 _USUAL, _CAREFUL = 0.9, 0.99
 _RERUNS = 3

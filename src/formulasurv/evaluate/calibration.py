@@ -13,12 +13,13 @@ from formulasurv.evaluate.loo import Sampler
 from formulasurv.evaluate.pointwise import total_log_likelihood
 from formulasurv.families.family import Support
 from formulasurv.families.records import Records
-from formulasurv.posterior import Posterior, Settings
+from formulasurv.posterior import Posterior
 from formulasurv.predict.linear import Linear, thin
 from formulasurv.predict.prior import draw_from_prior
 from formulasurv.predict.simulate import simulate
 from formulasurv.priors.distributions import Constant
 from formulasurv.progress import run_tasks
+from formulasurv.settings import Settings
 
 RANKS = 100
 """The truth is ranked among one draw fewer than this."""
@@ -95,12 +96,7 @@ def simulate_study(
     if response.totals is None:
         lower, upper = _observe(records, values, support)
     else:
-        lower, upper, totals = np.empty(len(rows)), np.empty(len(rows)), response.totals
-        for code in np.unique(totals.series[rows]):
-            own = totals.series[rows] == code
-            cuts = np.unique(np.append(totals.time[totals.series == code], [0, np.inf]))
-            after = np.searchsorted(cuts, values[own])
-            lower[own], upper[own] = cuts[after - 1], cuts[after]
+        lower, upper = response.totals.inspections_around(rows, values)
     lower, upper = np.maximum(lower, records.window_lower), np.minimum(upper, records.window_upper)
     observed = replace(records, lower=lower, upper=upper, weight=np.ones(len(rows)))
     return replace(

@@ -61,14 +61,13 @@ def diagnose(posterior: Posterior) -> Diagnosis:
     if unmixed := list(table.index[~(table["r_hat"] <= MAX_R_HAT)]):
         problems.append(
             f"The chains disagree on {listing(unmixed, 4)} (R-hat up to "
-            f"{table['r_hat'].max():.3f}). "
-            "Run more draws; if that does not help, look at plot_trace() and narrow the priors."
+            f"{table['r_hat'].max():.3f}). Run more draws; if that does not help, look at "
+            "plot_trace() and narrow the priors."
         )
     if scarce := list(table.index[~(ess >= MIN_ESS)]):
         problems.append(
             f"There are too few effective draws of {listing(scarce, 4)} (as few as "
-            f"{ess.min():.0f}, "
-            f"of the {MIN_ESS} needed). Run more draws."
+            f"{ess.min():.0f}, of the {MIN_ESS} needed). Run more draws."
         )
     if not bfmi >= MIN_BFMI:
         problems.append(
@@ -77,9 +76,8 @@ def diagnose(posterior: Posterior) -> Diagnosis:
         )
     if depth_share >= MAX_DEPTH_SHARE:
         problems.append(
-            f"{depth_share:.0%} of draws hit the limit of tree depth, so some "
-            "parameters are barely "
-            "identified. Look at plot_pairs(), and narrow their priors or remove a term."
+            f"{depth_share:.0%} of draws hit the limit of tree depth, so some parameters are "
+            "barely identified. Look at plot_pairs(), and narrow their priors or remove a term."
         )
     all_well = (
         f"Sampling went well: no divergences, R-hat at most {table['r_hat'].max():.3f}, and at "

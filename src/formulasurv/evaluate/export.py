@@ -6,11 +6,10 @@ import xarray as xr
 from formulasurv.arrays import Floats, check_cells, chunks
 from formulasurv.evaluate.pointwise import row_log_likelihood
 from formulasurv.posterior import Posterior, tree_name
-from formulasurv.predict.bands import running_totals
 from formulasurv.predict.linear import Linear
 from formulasurv.predict.prediction import label_draws, row_labels
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.simulate import simulate
+from formulasurv.predict.simulate import running_totals, simulate
 
 
 def log_likelihood(posterior: Posterior) -> xr.DataArray:

@@ -14,7 +14,9 @@ from scipy import linalg, sparse
 
 from formulasurv.arrays import Floats, Ints, chunks
 from formulasurv.description import Description, Draws
+from formulasurv.evaluate.quadrature import Rule, times
 from formulasurv.families.curvature import row_derivatives
+from formulasurv.formula.levels import nests
 from formulasurv.formula.predictor import Group
 from formulasurv.predict.linear import Linear, covariance_factor, thin
 from formulasurv.psis import log_sum_exp
@@ -24,17 +26,9 @@ _NODES = {1: 13, 2: 7, 3: 5}
 """The most Gauss-Hermite nodes along each axis, by the number of axes."""
 _RANDOM_NODES = 8
 _SITE_DRAWS = 32
-_WIDENING = 1.1
 _TOLERANCE = 1e-3
 
 _gauss_hermite = cache(np.polynomial.hermite_e.hermegauss)
-
-
-def nests(inner: Ints, outer: Ints) -> bool:
-    """Whether each inner code occurs with only one outer code."""
-    parent = np.zeros(inner.max() + 1, dtype=np.int64)
-    parent[inner] = outer
-    return bool((parent[inner] == outer).all())
 
 
 class GroupIntegral:
@@ -127,7 +121,7 @@ class GroupIntegral:
             )
             level_pulls = np.moveaxis(by_level(pulls), 0, -1)[..., None]
             spread = self._spread(own.draws)[:, None]
-            rule = _Rule(spread.mT @ hessian @ spread, spread.mT @ level_pulls, inner_size, sums[1])
+            rule = Rule(spread.mT @ hessian @ spread, spread.mT @ level_pulls, inner_size, sums[1])
             outer_terms = []
             for outer_node, outer_weight in self._nodes(
                 self._axes - inner_size, count, rule.outer_mean.shape, rng
@@ -136,7 +130,7 @@ class GroupIntegral:
                 terms = []
                 for node, log_weight in self._nodes(inner_size, count, inner_mean.shape, rng):
                     inner, inner_ratio = rule.place_inner(inner_mean, node)
-                    effects = _times(spread, np.concatenate([inner, outer], axis=2))[..., 0]
+                    effects = times(spread, np.concatenate([inner, outer], axis=2))[..., 0]
                     terms.append(score_levels(values, effects) + (inner_ratio + log_weight).T)
                 outer_terms.append(
                     sums[1] @ log_sum_exp(np.array(terms), 0) + (log_ratio + outer_weight).T
@@ -185,56 +179,6 @@ class GroupIntegral:
         logs = np.log(weights / weights.sum())
         grid = map(list, itertools.product(range(len(points)), repeat=size))
         return [(points[index][:, None], logs[index].sum()) for index in grid]
-
-
-class _Rule:
-    """Places nodes for standardised effects, as (draws, levels, effects, 1).
-
-    Each placement comes with the log of the prior's density over the approximation's.
-    """
-
-    def __init__(
-        self, hessian: Floats, pull: Floats, size: int, to_outer: sparse.csr_array
-    ) -> None:
-        def summed(values: Floats) -> Floats:
-            return np.add.reduceat(values, to_outer.indptr[:-1], axis=1)
-
-        self.children = np.diff(to_outer.indptr)
-        self.inner_root, self.inner_log_scale = _covariance_root(hessian[..., :size, :size])
-        self.inner_mean = _times(self.inner_root, _times(self.inner_root.mT, pull[..., :size, :]))
-        cross = hessian[..., size:, :size]
-        self.slope = self.inner_root @ (cross @ self.inner_root).mT
-        self.outer_root, self.outer_log_scale = _covariance_root(
-            summed(hessian[..., size:, size:] - cross @ self.slope)
-        )
-        outer_pull = summed(pull[..., size:, :] - cross @ self.inner_mean)
-        self.outer_mean = self.outer_root @ (self.outer_root.mT @ outer_pull)
-
-    def place_outer(self, node: Floats) -> tuple[Floats, Floats, Floats]:
-        """The outer effects for each inner level, the inner means given them, and the log ratio."""
-        outer, log_ratio = _place(self.outer_mean, self.outer_root, self.outer_log_scale, node)
-        outer = np.repeat(outer, self.children, axis=1)
-        return outer, self.inner_mean - self.slope @ outer, log_ratio
-
-    def place_inner(self, mean: Floats, node: Floats) -> tuple[Floats, Floats]:
-        return _place(mean, self.inner_root, self.inner_log_scale, node)
-
-
-def _place(mean: Floats, root: Floats, log_scale: Floats, node: Floats) -> tuple[Floats, Floats]:
-    effects = mean + _times(root, _WIDENING * node)
-    squares = (node**2).sum(axis=(-2, -1)) - (effects**2).sum(axis=(-2, -1))
-    return effects, squares / 2 + log_scale + root.shape[-1] * np.log(_WIDENING)
-
-
-def _covariance_root(hessian: Floats) -> tuple[Floats, Floats]:
-    """A root of the inverse of I + hessian, and the log of its determinant."""
-    factor = np.linalg.cholesky(hessian + np.eye(hessian.shape[-1]))
-    return np.linalg.inv(factor).mT, -np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
-
-
-def _times(matrices: Floats, vectors: Floats) -> Floats:
-    """`@`, which is slow for great numbers of tiny matrices."""
-    return np.einsum("...ab,...bc->...ac", matrices, vectors)
 
 
 def _summing(starts: Ints, count: int) -> sparse.csr_array:

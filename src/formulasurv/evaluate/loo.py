@@ -14,8 +14,9 @@ from formulasurv.arrays import Floats, Ints
 from formulasurv.description import Description
 from formulasurv.evaluate.scores import Scores
 from formulasurv.evaluate.units import Units
-from formulasurv.posterior import Posterior, Settings
+from formulasurv.posterior import Posterior
 from formulasurv.progress import run_tasks
+from formulasurv.settings import Settings
 
 Sampler = Callable[[Description, Settings], Posterior]
 

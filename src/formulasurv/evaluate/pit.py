@@ -11,8 +11,9 @@ from formulasurv.evaluate.pointwise import map_records
 from formulasurv.evaluate.replicates import individuals_of
 from formulasurv.evaluate.units import Observations, units_of
 from formulasurv.families.likelihood import Likelihood
-from formulasurv.posterior import Posterior, fresh_seed
+from formulasurv.posterior import Posterior
 from formulasurv.predict.simulate import simulate
+from formulasurv.settings import fresh_seed
 
 
 def loo_pit(posterior: Posterior, seed: int | None) -> Floats:

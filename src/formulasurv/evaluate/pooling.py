@@ -5,7 +5,8 @@ from typing import Any
 
 from formulasurv.description import Description
 from formulasurv.errors import listing, unknown
-from formulasurv.formula.syntax import parse_formula, spell
+from formulasurv.formula.parser import parse_formula
+from formulasurv.formula.syntax import spell
 from formulasurv.formula.terms import read_right_side, spell_right_side
 from formulasurv.priors.assignment import without
 

@@ -142,11 +142,12 @@ class _Study:
             cells.spans(seen.window_lower, seen.window_upper),
         )
         masses = cells.masses(spans[None], windows, seen.weight)[0]
-        own = cells.containing(truth)
-        if self.description.response.totals is None:
-            replicates = self._borrow_intervals(cells, own, spans, windows, masses)
+        if (totals := self.description.response.totals) is None:
+            replicates = self._borrow_intervals(
+                cells, cells.containing(truth), spans, windows, masses
+            )
         else:
-            replicates = self._inspect(cells, own)
+            replicates = cells.spans(*totals.inspections_around(self.rows, truth))
         first, last = np.divmod(replicates, cells.count)
         window_first, window_last = np.divmod(windows, cells.count)
         replicates = np.maximum(first, np.minimum(window_first, last)) * cells.count + np.minimum(
@@ -154,21 +155,6 @@ class _Study:
         )
         curves = np.cumsum(cells.masses(replicates, windows, seen.weight), axis=1)
         return cells.edges, np.cumsum(masses)[:-1], curves[:, :-1]
-
-    def _inspect(self, cells: Cells, own: Ints) -> Ints:
-        """Place each time between its own series' inspections."""
-        totals = self.description.response.totals
-        assert totals is not None
-        series, result = totals.series[self.rows], np.empty_like(own)
-        for code in np.unique(series):
-            cuts = np.unique(
-                np.append(
-                    cells.containing(totals.time[totals.series == code]), [-1, cells.count - 1]
-                )
-            )
-            after = np.searchsorted(cuts, own[:, series == code])
-            result[:, series == code] = (cuts[after - 1] + 1) * cells.count + cuts[after]
-        return result
 
     def _borrow_intervals(
         self, cells: Cells, own: Ints, spans: Ints, windows: Ints, masses: Floats

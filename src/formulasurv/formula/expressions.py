@@ -1,6 +1,5 @@
 """Evaluates expressions over a frame, with a fixed set of functions and no access to Python."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy import special
 from formulasurv.arrays import Floats
 from formulasurv.errors import DataError, FormulaError, listing, unknown, warn
 from formulasurv.formula.frames import refuse_rows
+from formulasurv.formula.spelling import check_distinct, gist, look
 from formulasurv.formula.syntax import Bracketed, Call, Column, Literal, Node, Operation
 
 MAX_BASIS = 100
@@ -120,7 +120,11 @@ class Evaluator:
             return self._numeric(left, frame) == self._numeric(right, frame)
         if any(isinstance(v, int | float) for v in values):
             return self._numeric(left, frame) == self._numeric(right, frame)
-        matches = operator.eq(*(np.asarray(v, dtype=object) for v in values))
+        column, label = sorted(values, key=lambda value: isinstance(value, str))
+        if isinstance(label, str):
+            name = str(left if column is values[0] else right)
+            label = _as_spelt(label, column, name)
+        matches = np.asarray(column, dtype=object) == np.asarray(label, dtype=object)
         if self._learned.setdefault(right, frame) is frame and not np.any(matches):
             warn(f"No row has {left} == {right}. Check the spelling and the case of the label.")
         return matches
@@ -175,6 +179,15 @@ class Evaluator:
         if name == "bs" and (x.min() < low or x.max() > high):
             warn(f"{node} was fitted from {low:g} to {high:g}; values beyond are extrapolations.")
         return transform(x, *arguments, **keywords)
+
+
+def _as_spelt(label: str, column: pd.Series, name: str) -> str:
+    """A formula's label as the column spells it. A near miss would silently count as unequal."""
+    near = [own for own in column.unique() if gist(own) == gist(label)]
+    check_distinct(near, column, name)
+    return (
+        label if label in near else next((own for own in near if look(own) == look(label)), label)
+    )
 
 
 def as_numbers(column: pd.Series, name: str) -> Floats:

@@ -1,6 +1,6 @@
 """Reads users' tables into plain pandas columns. The originals are never changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from pandas.api import types as dtypes
 
 from formulasurv.arrays import Bools
 from formulasurv.errors import DataError, counted, listing, unknown, warn
+from formulasurv.formula.spelling import look, unified
 
 Data = Any
 """A pandas or polars frame, or a dict of columns."""
 
 
-def as_frame(data: Data, needed: Iterable[str] = ()) -> pd.DataFrame:
-    """A private pandas copy, with text for column names."""
+def as_frame(data: Data, needed: Sequence[str] = ()) -> pd.DataFrame:
+    """A private pandas copy, with text for column names, and those `needed` spelt as asked for."""
     if isinstance(data, pd.DataFrame):
         frame = data.copy()
     elif isinstance(data, Mapping):
@@ -29,7 +30,9 @@ def as_frame(data: Data, needed: Iterable[str] = ()) -> pd.DataFrame:
         )
     if len(frame.index) == 0:
         raise DataError("The data are empty: there are no rows. Check any filter applied to them.")
-    frame.columns = [str(name) for name in frame.columns]
+    names = [str(name) for name in frame.columns]
+    absent = {look(name): name for name in needed if name not in names}
+    frame.columns = [name if name in needed else absent.get(look(name), name) for name in names]
     return frame
 
 
@@ -54,11 +57,21 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     columns = {}
     for name in dict.fromkeys(names):
         if name not in frame.columns:
-            raise DataError(unknown("column", name, frame.columns))
+            raise DataError(unknown("column", name, frame.columns) + _misread(frame.columns))
         if isinstance(frame[name], pd.DataFrame):
             raise DataError(f"The data have more than one column named {name!r}. Rename one.")
         columns[name] = _tidy(frame[name].reset_index(drop=True))
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
+
+
+def _misread(names: pd.Index) -> str:
+    """What the names give away about how their file was read."""
+    separators = [mark for mark in ";\t|" if len(names) == 1 and mark in names[0]]
+    if separators:
+        return f" The file was read as one column; read it with sep={separators[0]!r}."
+    if names[1:].str.startswith("Unnamed: ").any():
+        return " If the file has lines above its header, read it with skiprows=."
+    return ""
 
 
 def complete_rows(missing: pd.DataFrame) -> Bools:
@@ -93,14 +106,14 @@ def _tidy(column: pd.Series) -> pd.Series:
     if kind in ("timedelta", "timedelta64"):
         return pd.to_timedelta(column)
     codes, labels = pd.factorize(column.astype("string"))
-    return _relabel(codes, [_strip(label) for label in labels])
+    return _relabel(codes, unified(labels))
 
 
 def _strip(label: object) -> object:
     return (label.strip() or None) if isinstance(label, str) else label
 
 
-def _relabel(codes: Any, labels: list[object]) -> pd.Series:
+def _relabel(codes: Any, labels: Sequence[object]) -> pd.Series:
     return pd.Series(pd.Series([*labels, None], dtype=object).to_numpy()[codes], dtype=object)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from formulasurv.arrays import Ints
 from formulasurv.errors import DataError, listing
 from formulasurv.formula.expressions import Evaluator
+from formulasurv.formula.spelling import check_distinct, look
 from formulasurv.formula.syntax import columns_of
 from formulasurv.formula.terms import Term, term_name
 
@@ -22,24 +23,29 @@ def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
 
 def learn_levels(column: pd.Series, name: str) -> list[Any]:
     levels = factorize(column)[1]
-    if column.dtype == object:
-        spellings: dict[str, str] = {}
-        for level in levels:
-            if (first := spellings.setdefault(level.casefold(), level)) != level:
-                raise DataError(
-                    f"The labels {first!r} and {level!r} of {name!r} differ only in case. Spell "
-                    "them alike, or make the column categorical if they really differ."
-                )
+    check_distinct(levels, column, name)
     return levels
 
 
 def match_levels(column: pd.Series, levels: Sequence[Any]) -> tuple[Ints, list[Any]]:
     """Each row's position among the levels, which are followed by the labels not found there."""
     codes, found = factorize(column)
-    positions = {str(level): position for position, level in enumerate(levels)}
-    unseen = [label for label in found if str(label) not in positions]
-    positions |= {str(label): len(levels) + position for position, label in enumerate(unseen)}
-    return np.array([positions[str(label)] for label in found], dtype=np.int64)[codes], unseen
+    exact = {str(level): position for position, level in enumerate(levels)}
+    places = [exact.get(str(label), -1) for label in found]
+    unseen: list[Any] = []
+    if -1 in places:
+        alike = {look(level): position for position, level in enumerate(levels)}
+        for i in np.flatnonzero(np.array(places) < 0):
+            places[i] = alike.get(look(found[i]), len(levels) + len(unseen))
+            unseen += [found[i]] * (places[i] >= len(levels))
+    return np.array(places, dtype=np.int64)[codes], unseen
+
+
+def nests(inner: Ints, outer: Ints) -> bool:
+    """Whether each inner code occurs with only one outer code."""
+    parent = np.zeros(inner.max() + 1, dtype=np.int64)
+    parent[inner] = outer
+    return bool((parent[inner] == outer).all())
 
 
 class Factor:

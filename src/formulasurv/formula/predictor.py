@@ -13,7 +13,7 @@ from formulasurv.formula.coding import INTERCEPT, Coding, Name
 from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.frames import refuse_rows
 from formulasurv.formula.levels import Factor
-from formulasurv.formula.syntax import Node, columns_of
+from formulasurv.formula.syntax import Call, Node, columns_of
 from formulasurv.formula.terms import RightSide, Term
 
 MAX_GROUP_COLUMNS = 50
@@ -119,10 +119,16 @@ class Predictor:
         for group in self.groups:
             if len(group.effects) > MAX_GROUP_COLUMNS:
                 raise DataError(
-                    f"Each level of {group.factor.name!r} would have "
-                    f"{len(group.effects):,} effects "
-                    f"and the limit is {MAX_GROUP_COLUMNS}. Nest the factors instead: (1|a/b)."
+                    f"Each level of {group.factor.name!r} would have {len(group.effects):,} "
+                    f"effects and the limit is {MAX_GROUP_COLUMNS}. Nest the factors instead: "
+                    "(1|a/b)."
                 )
+
+    @property
+    def coded_columns(self) -> list[str]:
+        """The columns that the population terms read as categories, by C() or factor()."""
+        calls = [node for term in self.side.terms for node in term if isinstance(node, Call)]
+        return columns_of(*(call for call in calls if call.function in ("C", "factor")))
 
     def design(self, frame: pd.DataFrame, codes: dict[str, Ints]) -> Design:
         """The arrays for these rows, whose levels are given by the factor's name."""

@@ -53,6 +53,16 @@ class RunningTotals:
         )
         self.require_constant(self.size, "trials", frame, "Give the number that it started with.")
 
+    def inspections_around(self, rows: Ints, times: Floats) -> tuple[Floats, Floats]:
+        """For times in these rows' series, as (..., rows): the inspections before and after."""
+        before, after = np.empty_like(times), np.empty_like(times)
+        for code in np.unique(self.series[rows]):
+            own = self.series[rows] == code
+            cuts = np.unique(np.append(self.time[self.series == code], [0, np.inf]))
+            later = np.clip(np.searchsorted(cuts, times[..., own]), 1, len(cuts) - 1)
+            before[..., own], after[..., own] = cuts[later - 1], cuts[later]
+        return before, after
+
     def records(self, entry: Floats, end: Floats, weight: Floats) -> tuple[Records, Ints]:
         """A record for each row's new events and each series' survivors, and the row of each."""
         order = self.order

@@ -11,12 +11,12 @@ from formulasurv.description import Description, Draws
 from formulasurv.errors import unknown
 from formulasurv.families.family import Support
 from formulasurv.formula.levels import factorize
-from formulasurv.formula.syntax import Call, columns_of
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.prediction import beside
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.simulate import simulate
+from formulasurv.predict.simulate import running_totals, simulate
+from formulasurv.predict.typical import is_categorical, typical_row
 
 _POINTS = 80
 
@@ -56,7 +56,7 @@ def bands(
     options = description.predictor_columns() if totals is None else [totals.time_name]
     if x not in options:
         raise ValueError(unknown("predictor to draw along", x, options))
-    categorical = totals is None and (_is_categorical(description, x) or frame[x].nunique() == 2)
+    categorical = totals is None and (is_categorical(description, x) or frame[x].nunique() == 2)
     grid = _grid(description, x, categorical)
     observed, trials = _observed(description, x)
     is_share = trials is not None and bool(np.ptp(trials))
@@ -69,9 +69,9 @@ def bands(
     if by is not None:
         codes, levels = description.split(by)
         observed["level"] = np.array(levels, dtype=object)[codes]
-        cases = [(level, codes == i) for i, level in enumerate(levels)] + [
-            (new_label, cases[0][1])
-        ] * bool(new_label)
+        everything = cases[0][1]
+        cases = [(level, codes == i) for i, level in enumerate(levels)]
+        cases += [(new_label, everything)] * bool(new_label)
     curves = {}
     for level, chosen in cases:
         row = typical_row(
@@ -91,34 +91,6 @@ def bands(
         curves[level] = pd.DataFrame(columns)
     y_label = description.response.name + " / trials" * is_share
     return Bands(grid, curves, observed, x, y_label, by, new_label is not None, categorical)
-
-
-def typical_row(
-    description: Description, chosen: Bools, by: str | None, level: Any
-) -> pd.DataFrame:
-    """One row at the median of each number and the commonest label, with `by` at `level`."""
-    frame = description.frame[chosen]
-    row = frame.iloc[[0]].reset_index(drop=True)
-    for name, column in frame.items():
-        if column.notna().any():
-            is_label = _is_categorical(description, name) or column.dtype.kind == "b"
-            known = column.dropna()
-            row[name] = [
-                known.mode().iloc[0]
-                if is_label
-                else known.sort_values().iloc[(len(known) - 1) // 2]
-            ]
-    if by in description.predictor_columns(factors=False) and by not in description.factors:
-        row[by] = [level]
-    return row
-
-
-def _is_categorical(description: Description, name: str) -> bool:
-    terms = [term for predictor in description.predictors.values() for term in predictor.side.terms]
-    calls = [node for term in terms for node in term if isinstance(node, Call)]
-    coded = columns_of(*(call for call in calls if call.function in ("C", "factor")))
-    grouping = [column for factor in description.factors.values() for column in factor.columns]
-    return description.frame[name].dtype.kind == "O" or name in coded or name in grouping
 
 
 def _is_fixed(description: Description, factor: str, chosen: Bools, x: str) -> bool:
@@ -214,10 +186,3 @@ def _curve(
         for i in range(len(grid))
     ]
     return expected / scale, np.hstack(predicted) / scale
-
-
-def running_totals(cdf: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """Counts that never fall: the same individuals, seen at each of a rising set of times."""
-    shares = np.maximum(np.diff(np.clip(np.nan_to_num(cdf), 0, 1), prepend=0, append=1), 0)
-    new = rng.multinomial(size, shares / shares.sum(axis=1, keepdims=True))
-    return np.cumsum(new[:, :-1], axis=1).astype(float)

@@ -9,7 +9,6 @@ import pandas as pd
 from formulasurv.description import Description, Draws
 from formulasurv.errors import unknown
 from formulasurv.formula import frames
-from formulasurv.posterior import fresh_seed
 from formulasurv.predict.intervals import check_prob, interval
 from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.prediction import (
@@ -20,6 +19,7 @@ from formulasurv.predict.prediction import (
     warn_of_undefined,
 )
 from formulasurv.predict.quantities import Quantity
+from formulasurv.settings import fresh_seed
 
 _SCALES = {"difference": np.subtract, "ratio": np.divide}
 

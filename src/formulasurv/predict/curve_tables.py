@@ -9,12 +9,12 @@ import pandas as pd
 from formulasurv.arrays import Floats, Ints
 from formulasurv.formula.predictor import predictor_columns
 from formulasurv.posterior import Posterior
-from formulasurv.predict.bands import typical_row
 from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.linear import Linear, check_groups, thin
 from formulasurv.predict.prediction import distinct_rows, long_table
 from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.typical import typical_row
 
 _POINTS = 60
 _DRAWS = 400

@@ -9,7 +9,7 @@ from scipy import integrate
 from formulasurv.arrays import Bools, Floats
 from formulasurv.families.likelihood import Likelihood
 from formulasurv.families.records import Records
-from formulasurv.predict import simulate
+from formulasurv.predict import inversion, means
 from formulasurv.predict.mixture import Mixture
 
 _MOST_STEPS = 100
@@ -52,7 +52,7 @@ class Curves:
     def mean(self) -> Floats:
         mixture = self.mixture
         whole = mixture.average(
-            simulate.mean(mixture.distribution, mixture.linear, Records.of(0.0, 0.0))
+            means.mean(mixture.distribution, mixture.linear, Records.of(0.0, 0.0))
         )
         if not self.given:
             return whole
@@ -65,7 +65,7 @@ class Curves:
 
     def quantile(self, probability: float) -> Floats:
         mixture, target = self.mixture, self._log_entry + np.log1p(-probability)
-        own = simulate.inverse_survival(mixture.distribution, mixture.linear, target)
+        own = inversion.inverse_survival(mixture.distribution, mixture.linear, target)
         if mixture.is_single:
             return own
         # The mixture's quantile lies among those of its components.
@@ -126,7 +126,7 @@ def score(
     """Each component's log probability of (lower, upper], or log density if they are equal."""
     distribution, shape = mixture.distribution, mixture.shape
     if np.ndim(lower) or np.ndim(upper) or window:
-        return simulate.score_cells(
+        return inversion.score_cells(
             distribution, mixture.linear, lower=lower, upper=upper, **window
         )
     own = mixture.linear[1 : 1 + len(distribution.family.parameters)]

@@ -131,7 +131,8 @@ class Linear:
             for _ in range(
                 _REDRAWS if index == 0 and self.description.distribution.has_wall else 0
             ):
-                bad = moved <= 0
+                if not (bad := moved <= 0).any():
+                    break
                 moved[bad] = rng.normal(values[0][bad], np.broadcast_to(spread, bad.shape)[bad])
             values[index] = moved
         return values
@@ -150,7 +151,9 @@ class Linear:
         # Where the mean must be positive, the population holds only levels that keep it so.
         for _ in range(_REDRAWS if groups and description.distribution.has_wall else 0):
             draw, row = np.nonzero(result.values()[0] <= 0)
-            for group in groups if len(draw) else []:
+            if not len(draw):
+                break
+            for group in groups:
                 level, known = codes[group.factor.name][row], len(group.factor.levels)
                 cells = draw[level >= known], level[level >= known]
                 for name, values in draw_effects(

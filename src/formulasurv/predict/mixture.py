@@ -10,7 +10,7 @@ from formulasurv.families.likelihood import Distribution
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.merging import merge_locations
 
-_REACH = 5.3
+_REACH, _TAIL_REACH = 5.3, 9.0
 _WIDEST_SPACING = 0.75
 _MOST_HALVINGS = (6, 2, 1, 0)
 """By the number of predictors that are integrated over, so that their grid stays small."""
@@ -57,22 +57,29 @@ class Mixture:
 
 
 def mixtures(
-    batch: Batch, shares: Floats | None, may_merge: bool
+    batch: Batch, shares: Floats | None, may_merge: bool, for_tails: bool
 ) -> Iterator[tuple[Ints, Mixture]]:
     """The draws in parts, each with its mixture. With `shares`, the rows are pooled, and
     `may_merge` says that they differ in nothing but their locations.
 
     Averaged effects add one normal term to a predictor. The trapezoid rule integrates it with an
-    error that falls exponentially once the nodes resolve the family's steepest change.
+    error that falls exponentially once the nodes resolve the family's steepest change. Small tail
+    probabilities come from a narrow range of far levels, so `for_tails` takes more nodes.
     """
     if shares is not None:
         shares = np.broadcast_to(shares, batch.values[0].shape)
     merges_nodes = may_merge and list(batch.spreads) == [0]
-    halvings = _halvings(batch)
+    halvings = _halvings(batch, 0.35 if for_tails else 1.1)
     for level in np.unique(halvings):
         chosen = np.flatnonzero(halvings == level)
-        sizes = [float(spread[chosen].max()) for spread in batch.spreads.values()]
-        nodes, weight = _grid(_WIDEST_SPACING / 2**level, sizes)
+        # A mean on a log link has most of its integral near z = spread, so nodes run on past that.
+        ranges = [
+            (-_TAIL_REACH, _TAIL_REACH)
+            if for_tails and index == 0
+            else (-_REACH, _REACH + min(spread[chosen].max(), 10))
+            for index, spread in batch.spreads.items()
+        ]
+        nodes, weight = _nodes(_WIDEST_SPACING / 2**level, ranges)
         size = batch.values[0].shape[1] * len(weight)
         # Merged parts shrink, so they can start larger.
         for part in chunks(len(chosen), size // 8 if merges_nodes else size):
@@ -100,7 +107,8 @@ def _within_wall(distribution: Distribution, values: list[Floats], weight: Float
         return weight * possible / (weight * possible).sum(axis=1, keepdims=True)
 
 
-def _halvings(batch: Batch) -> Ints:
+def _halvings(batch: Batch, widest: float) -> Ints:
+    """For each draw, how often to halve the spacing until a step moves no predictor by `widest`."""
     distribution, location = batch.distribution, batch.values[0]
     need = np.zeros(len(location))
     for index, spread in batch.spreads.items():
@@ -111,16 +119,12 @@ def _halvings(batch: Batch) -> Ints:
             elif distribution.link == "identity":
                 continue
         need = np.maximum(need, spread.max(axis=1))
-    levels = np.ceil(np.log2(np.maximum(need * _WIDEST_SPACING / 1.1, 1)))
+    levels = np.ceil(np.log2(np.maximum(need * _WIDEST_SPACING / widest, 1)))
     return np.minimum(levels, _MOST_HALVINGS[max(len(batch.spreads) - 1, 0)]).astype(np.int64)
 
 
-def _grid(spacing: float, spreads: list[float]) -> tuple[list[Floats], Floats]:
-    # A mean on a log link has most of its integral near z = spread, so the grid runs on past that.
-    axes = [
-        spacing * np.arange(-(_REACH // spacing), (_REACH + min(spread, 10)) // spacing + 1)
-        for spread in spreads
-    ]
+def _nodes(spacing: float, ranges: list[tuple[float, float]]) -> tuple[list[Floats], Floats]:
+    axes = [spacing * np.arange(-(-low // spacing), high // spacing + 1) for low, high in ranges]
     nodes = [grid.ravel() for grid in np.meshgrid(*axes, indexing="ij")]
     weight = np.exp(-0.5 * sum((z**2 for z in nodes), np.zeros(1)))
     return nodes, weight / weight.sum()

@@ -13,7 +13,7 @@ from formulasurv.families.family import Support
 from formulasurv.families.records import Records
 from formulasurv.formula.response import read_trials, read_window
 from formulasurv.formula.syntax import columns_of
-from formulasurv.predict import simulate
+from formulasurv.predict import means, simulate
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import Curves, score
 from formulasurv.predict.grid import Grid
@@ -23,6 +23,7 @@ from formulasurv.predict.mixture import Mixture, mixtures
 from formulasurv.threads import map_pieces
 
 _CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
+_FEW_ROWS = 10
 _MERGED_CELLS = 256
 """About how many cells a draw is left with, once its rows have been merged."""
 
@@ -129,7 +130,10 @@ class Quantity:
     ) -> Floats:
         points, (draws, count) = [0.0] if self.at is None else self.at, batch.values[0].shape
         result = np.empty((draws, count if shares is None else 1, len(points)))
-        for which, mixture in mixtures(batch, shares, may_merge):
+        # An average over many rows evens out the errors in their small probabilities.
+        is_probability = self.kind in ("survival", "cdf") and (shares is None or count < _FEW_ROWS)
+        for_tails = self.kind in ("hazard", "cumhaz") or is_probability or self.given > 0
+        for which, mixture in mixtures(batch, shares, may_merge, for_tails):
             curves = Curves(mixture, self.given)
             for position, point in enumerate(points):
                 result[which, :, position] = self._evaluate(mixture, curves, rows, point)[:, 0]
@@ -154,7 +158,7 @@ class Quantity:
         if self.kind == "mean" and self.given:
             return curves.mean()
         if self.kind == "mean":
-            return mixture.average(simulate.mean(distribution, mixture.linear, rows))
+            return mixture.average(means.mean(distribution, mixture.linear, rows))
         if self.kind == "count":
             return mixture.average(rows.trials * _share_by(point, mixture, rows))
         natural, family = distribution.natural(mixture.linear), distribution.family

@@ -163,9 +163,9 @@ class Assigner:
         for column in np.flatnonzero((low > 0) | (high < 0))[1:]:
             if isinstance(plain, Between):
                 raise PriorError(
-                    f"'{name}' is the value where {predictor.coding.names[column]} is "
-                    "0, but in the "
-                    f"data that runs from {low[column]:g} to {high[column]:g}. Put between() on "
+                    f"'{name}' is the value where {predictor.coding.names[column]} is 0, but in "
+                    f"the data that runs from {low[column]:g} to {high[column]:g}. Put "
+                    "between() on "
                     f"'{name}_centered', the value at the predictors' means."
                 )
         return centred

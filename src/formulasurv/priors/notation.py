@@ -11,7 +11,8 @@ import pandas as pd
 
 from formulasurv.errors import FormulaError, PriorError, unknown
 from formulasurv.formula.expressions import Evaluator
-from formulasurv.formula.syntax import Call, columns_of, parse_expression
+from formulasurv.formula.parser import parse_expression
+from formulasurv.formula.syntax import Call, columns_of
 from formulasurv.priors.distributions import KINDS, AnyPrior, BambiPrior, Constant, Prior
 
 

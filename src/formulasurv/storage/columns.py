@@ -20,9 +20,8 @@ def encode_column(column: pd.Series) -> tuple[Any, dict[str, Any]]:
         return column.array.asi8, {"kind": kind, "unit": column.dt.unit}
     if column.hasnans:
         return column.to_numpy(dtype=float, na_value=np.nan), {"kind": "number"}
-    return column.to_numpy(dtype=getattr(column.dtype, "numpy_dtype", column.dtype)), {
-        "kind": "number"
-    }
+    plain = getattr(column.dtype, "numpy_dtype", column.dtype)
+    return column.to_numpy(dtype=plain), {"kind": "number"}
 
 
 def decode_column(values: Any, form: dict[str, Any]) -> pd.Series:

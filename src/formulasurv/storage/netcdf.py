@@ -17,8 +17,9 @@ from formulasurv.describe import describe
 from formulasurv.errors import FormulasurvWarning
 from formulasurv.families.spline import Spline, SplineFamily
 from formulasurv.formula.frames import select
-from formulasurv.posterior import Posterior, Settings
+from formulasurv.posterior import Posterior
 from formulasurv.predict.prediction import row_labels
+from formulasurv.settings import Settings
 from formulasurv.storage.columns import decode_column, encode_column
 from formulasurv.storage.priors import decode_priors, encode_priors
 
@@ -28,7 +29,8 @@ _MARK = "formulasurv_format"
 
 def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> None:
     description, family = posterior.description, posterior.description.distribution.family
-    frame = select(description.data, [*description.frame, *extra_columns])
+    extra = select(description.data, [c for c in extra_columns if c not in description.frame])
+    frame = pd.concat([description.frame, extra], axis=1)
     labels = select(pd.DataFrame({"row": row_labels(frame)}), ["row"])["row"]
     columns = [
         encode_column(column) for column in [labels, *(values for _, values in frame.items())]
@@ -94,10 +96,20 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
         pd.Index(labels)
     )
     family = manifest["family"] if manifest["knots"] is None else Spline(manifest["knots"])
+    # As categories, the labels stay exactly as they were fitted, whatever is now checked or merged.
+    text = [name for name, column in data.items() if column.dtype == object]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FormulasurvWarning)  # they were given when it was fitted
-        description = describe(manifest["formulas"], data, family, manifest["link"], None)
-    description = replace(description, priors=decode_priors(manifest["priors"]))
+        description = describe(
+            manifest["formulas"],
+            data.astype(dict.fromkeys(text, "category")),
+            family,
+            manifest["link"],
+            None,
+        )
+    frame = description.frame.astype({name: object for name in text if name in description.frame})
+    priors = decode_priors(manifest["priors"])
+    description = replace(description, data=data, frame=frame, priors=priors)
     return Posterior.from_tree(
         description, Settings(**manifest["settings"]), manifest["details"], tree
     )

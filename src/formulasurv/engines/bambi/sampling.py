@@ -12,8 +12,8 @@ from formulasurv.engines.bambi.priors import to_bambi
 from formulasurv.engines.bambi.translation import Translation
 from formulasurv.engines.bambi.variational import variational_fit
 from formulasurv.formula.coding import Name
-from formulasurv.posterior import Settings
 from formulasurv.priors.distributions import BambiPrior, Prior
+from formulasurv.settings import Settings
 
 _TUNING = nuts.Tuning(warmup=1000, row_cost=5)
 

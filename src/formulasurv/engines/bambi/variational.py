@@ -7,8 +7,8 @@ import pymc as pm
 
 from formulasurv.engines import importance
 from formulasurv.engines.nuts import Trace
-from formulasurv.posterior import Settings
 from formulasurv.progress import progress_bar
+from formulasurv.settings import Settings
 
 _STAGES = (0.03, 0.003)
 """Learning rates: one to arrive, and one to settle."""

@@ -7,8 +7,8 @@ from formulasurv.engines.compiled.layout import Layout
 from formulasurv.engines.compiled.nutpie_model import nutpie_model
 from formulasurv.engines.compiled.pilot import pilot_fit
 from formulasurv.engines.compiled.variational import variational_fit
-from formulasurv.posterior import Settings
 from formulasurv.priors.correlation import correlation_factor
+from formulasurv.settings import Settings
 
 # Whitened, the posterior is nearly normal, so nutpie can follow that part of each path exactly.
 # Seven of the longest steps then cross it once; with longer ones, paths would turn back too soon.

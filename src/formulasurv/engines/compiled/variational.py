@@ -11,8 +11,8 @@ from formulasurv.arrays import Floats, chunks
 from formulasurv.engines import importance
 from formulasurv.engines.compiled.approximation import Whitened
 from formulasurv.engines.nuts import Trace
-from formulasurv.posterior import Settings
 from formulasurv.progress import progress_bar
+from formulasurv.settings import Settings
 
 _FULL_RANK = 150
 _PAIRS = 12
