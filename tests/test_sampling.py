@@ -7,6 +7,7 @@ import textwrap
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import needs_shared, shared_data
 
 import formulasurv as fs
 
@@ -50,6 +51,13 @@ def test_identity_link_needs_no_tuning(beetles, formula, priors):
         formula, beetles.query("defence == 'disarm'"), "exponential", link="identity", priors=priors
     )
     for seed in range(5):
+        assert model.fit(seed=seed).diagnose().ok, seed
+
+
+@needs_shared
+def test_a_cure_model_that_mixes_slowly_needs_no_tuning():
+    model = fs.Model(["Surv(recyrs, censrec) ~ group", "cure ~ group"], shared_data("bc"))
+    for seed in range(4):
         assert model.fit(seed=seed).diagnose().ok, seed
 
 

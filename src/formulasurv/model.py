@@ -15,6 +15,7 @@ from formulasurv.describe import describe
 from formulasurv.engines import bambi, choice
 from formulasurv.errors import warn
 from formulasurv.evaluate.calibration import calibration_ranks
+from formulasurv.evaluate.diagnosis import needs_longer_paths
 from formulasurv.evaluate.observed import observed_data
 from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
@@ -100,8 +101,8 @@ class Model:
         warmup
             Draws spent on tuning: by default 300 on the compiled engine and 1,000 on Bambi's.
         target_accept
-            By default 0.9, and if any draw diverges the run is repeated with smaller steps.
-            A stated value is kept.
+            By default 0.9, and the run is repeated with smaller steps if any draw diverges, or with
+            longer paths if it mixes slowly. A stated value is kept, with no repeats.
         cores
             How many chains run at once; by default, as many as there are cores.
         progress
@@ -111,6 +112,8 @@ class Model:
             draws, chains, fresh_seed(seed), engine, method, warmup, target_accept, cores, progress
         )
         result = Fit(self, choice.run(self._description, settings))
+        if needs_longer_paths(result._posterior, result.diagnose()):
+            result = Fit(self, choice.run(self._description, settings, patient=True))
         if not (diagnosis := result.diagnose()).ok:
             warn(str(diagnosis))
         return result

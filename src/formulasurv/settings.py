@@ -1,6 +1,7 @@
 """How draws are to be made."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 
 from formulasurv.arrays import check_cells
 from formulasurv.description import Description
+
+_RERUN_BUDGET = 2e9
+"""The most row evaluations that a repeat of a run may cost."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +57,9 @@ def check_size(description: Description, settings: Settings) -> None:
     width = len(description.scalars) + effects + 30
     length = (settings.draws + (settings.warmup or 0)) * settings.chains
     check_cells(length, width, "parameters", "Ask for fewer draws or chains.")
+
+
+def is_cheap(statistics: Mapping[str, Any], description: Description, times: float) -> bool:
+    """Whether a run with this record can be repeated at so many times its cost."""
+    rows = max(len(description.response.records), 500)
+    return times * rows * float(statistics["n_steps"].sum()) <= _RERUN_BUDGET

@@ -13,13 +13,14 @@ ENGINES = ("auto", "compiled", "bambi")
 METHODS = ("nuts", "variational")
 
 
-def run(description: Description, settings: Settings) -> Posterior:
+def run(description: Description, settings: Settings, patient: bool = False) -> Posterior:
+    """`patient` makes each of NUTS's paths longer, for a posterior that it crosses slowly."""
     if settings.method not in METHODS:
         raise ValueError(unknown("method", settings.method, METHODS))
     check_size(description, settings)
     settings = replace(settings, engine=_choose(description, settings.engine))
     engine = import_module(f"formulasurv.engines.{settings.engine}")
-    draws, trace = engine.sample(description, settings)
+    draws, trace = engine.sample(description, settings, patient)
     return Posterior(description, draws, settings, trace.statistics, trace.details)
 
 

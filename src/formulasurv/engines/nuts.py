@@ -12,12 +12,10 @@ import pyarrow
 from formulasurv.arrays import Floats
 from formulasurv.description import Description
 from formulasurv.progress import progress_bar
-from formulasurv.settings import Settings
+from formulasurv.settings import Settings, is_cheap
 
 _USUAL, _CAREFUL = 0.9, 0.99
 _RERUNS = 3
-_RERUN_BUDGET = 2e9
-"""The most row evaluations that a run may have cost, for it to be repeated."""
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -51,12 +49,16 @@ class Tuning:
     """For `nutpie.sample`, unless a wall is in the way."""
 
 
-def sample(model: Any, description: Description, settings: Settings, tuning: Tuning) -> Trace:
+def sample(
+    model: Any, description: Description, settings: Settings, tuning: Tuning, patient: bool
+) -> Trace:
     """Sample and, unless the user chose a target acceptance, repeat with care if any diverge."""
     target, options = _USUAL, tuning.options
     if description.distribution.has_wall and description.groups:
         # Group effects beside a wall nearly always need small steps, and their paths turn early.
         target, options = _CAREFUL, {"extra_doublings": 1}
+    if patient:
+        options = {**options, "extra_doublings": 2}
 
     def run(target: float, **extra: float) -> Trace:
         return _run(model, settings, settings.warmup or tuning.warmup, target, {**options, **extra})
@@ -65,9 +67,7 @@ def sample(model: Any, description: Description, settings: Settings, tuning: Tun
         return run(settings.target_accept)
     best = latest = run(target)
     for _ in range(_RERUNS):
-        steps = float(latest.statistics["n_steps"].sum())
-        cost = steps * tuning.row_cost * max(len(description.response.records), 500)
-        if _divergences(best) == 0 or cost > _RERUN_BUDGET:
+        if _divergences(best) == 0 or not is_cheap(latest.statistics, description, tuning.row_cost):
             break
         # Past 0.99 a higher target barely shortens nutpie's steps, so they are capped outright.
         latest = run(_CAREFUL, max_step_size=float(np.median(latest.statistics["step_size"])) / 2)

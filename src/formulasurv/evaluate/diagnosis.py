@@ -8,6 +8,7 @@ from formulasurv.errors import counted, listing
 from formulasurv.evaluate.summary import convergence
 from formulasurv.posterior import Posterior
 from formulasurv.psis import good_k
+from formulasurv.settings import is_cheap
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -86,6 +87,19 @@ def diagnose(posterior: Posterior) -> Diagnosis:
     messages = tuple(problems or [all_well])
     return Diagnosis(
         not problems, messages, divergences, table["r_hat"].max(), ess.min(), bfmi, depth_share
+    )
+
+
+def needs_longer_paths(posterior: Posterior, diagnosis: Diagnosis) -> bool:
+    """Whether a run that is ours to tune had draws enough, and yet mixed too slowly."""
+    settings = posterior.settings
+    return (
+        (diagnosis.max_r_hat > MAX_R_HAT or diagnosis.min_ess < MIN_ESS)
+        and (settings.engine, settings.method) == ("compiled", "nuts")
+        and settings.target_accept is None
+        and not diagnosis.divergences
+        and posterior.count >= 5 * MIN_ESS
+        and is_cheap(posterior.statistics, posterior.description, 4)
     )
 
 

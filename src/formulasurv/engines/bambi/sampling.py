@@ -18,7 +18,7 @@ from formulasurv.settings import Settings
 _TUNING = nuts.Tuning(warmup=1000, row_cost=5)
 
 
-def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
+def sample(description: Description, settings: Settings, patient: bool) -> tuple[Draws, nuts.Trace]:
     start = time.perf_counter()
     translation = Translation(description)
     model, (starts, jittered) = translation.model.backend.model, _starting_values(translation)
@@ -29,7 +29,7 @@ def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Tr
         compiled = nutpie.compile_pymc_model(
             model, initial_points=starts, jitter_rvs=jittered, var_names=wanted
         )
-        trace = nuts.sample(compiled, description, settings, _TUNING)
+        trace = nuts.sample(compiled, description, settings, _TUNING, patient)
     trace.details["seconds"] = time.perf_counter() - start  # a refit has to compile again
     return name_draws(translation, trace.variables), trace
 

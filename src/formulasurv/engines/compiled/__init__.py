@@ -10,18 +10,23 @@ from formulasurv.engines.compiled.variational import variational_fit
 from formulasurv.priors.correlation import correlation_factor
 from formulasurv.settings import Settings
 
+_WARMUP = 300
+_MANY = 20
+"""With fewer dimensions than this, ordinary steps are as long and mix a little better."""
+
 # Whitened, the posterior is nearly normal, so nutpie can follow that part of each path exactly.
 # Seven of the longest steps then cross it once; with longer ones, paths would turn back too soon.
-_TUNING = nuts.Tuning(300, options={"exact_normal_trajectory": True, "max_step_size": 0.62})
+_EXACT_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 0.62}
 
 
-def sample(description: Description, settings: Settings) -> tuple[Draws, nuts.Trace]:
+def sample(description: Description, settings: Settings, patient: bool) -> tuple[Draws, nuts.Trace]:
     layout = Layout(description)
     whitened, theta = pilot_fit(layout)
     if settings.method == "variational":
         trace = variational_fit(whitened, theta, settings)
     else:
-        trace = nuts.sample(nutpie_model(whitened, theta), description, settings, _TUNING)
+        tuning = nuts.Tuning(_WARMUP, options=_EXACT_NORMAL if layout.dimension >= _MANY else {})
+        trace = nuts.sample(nutpie_model(whitened, theta), description, settings, tuning, patient)
     return name_draws(layout, trace.variables["values"]), trace
 
 
