@@ -61,6 +61,7 @@ class FitPlots:
 
         A curve that rises out of the band and then falls below it means predictions that are too
         narrow; the reverse, too wide. Counts and censored rows get a random place in their range.
+        Large data use fewer of the draws, but at least 1,000.
         """
         check_prob(prob)
         tables = ecdf_differences({"": loo_pit(self._posterior, seed)}, prob)

@@ -3,6 +3,8 @@
 It follows ArviZ's, which works through the sets one by one and refuses a constant one.
 """
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -45,7 +47,10 @@ def _fit_pareto(excess: Floats) -> tuple[Floats, Floats]:
     points = 30 + int(np.sqrt(count))
     quartile = excess[:, [int(count / 4 - 0.5)]]
     grid = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
-    shapes = np.log1p(-grid[:, :, None] * excess[:, None]).mean(axis=2)
+    # Most of the time would go on these logs, so each serves a product of four terms.
+    fours = np.pad(excess, [(0, 0), (0, -count % 4)]).reshape(len(excess), 4, 1, -1)
+    product = math.prod(1 - grid[:, :, None] * fours[:, i] for i in range(4))
+    shapes = np.log(product).sum(axis=2) / count
     plausibility = special.softmax(count * (np.log(-grid / shapes) - shapes), axis=1)
     best = (grid * plausibility).sum(axis=1, keepdims=True)
     k = np.log1p(-best * excess).mean(axis=1, keepdims=True)

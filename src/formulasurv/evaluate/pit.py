@@ -12,15 +12,22 @@ from formulasurv.evaluate.replicates import individuals_of
 from formulasurv.evaluate.units import Observations, units_of
 from formulasurv.families.likelihood import Likelihood
 from formulasurv.posterior import Posterior
+from formulasurv.predict.linear import thin
 from formulasurv.predict.simulate import simulate
 from formulasurv.settings import fresh_seed
+
+_CELLS, _ENOUGH_DRAWS = 40_000_000, 1000
+"""Past so many draws by rows, the draws are thinned as far as this."""
 
 
 def loo_pit(posterior: Posterior, seed: int | None) -> Floats:
     """A count or a censored row covers a range of probability, and gets a random point in it."""
     description, seed = posterior.description, fresh_seed(seed)
-    units, efficiency = units_of(posterior, None), relative_efficiency(posterior)
+    units = units_of(posterior, None)
     assert isinstance(units, Observations)
+    kept = thin(posterior.count, max(_ENOUGH_DRAWS, _CELLS // len(units.records)))
+    draws = {name: values[kept] for name, values in posterior.draws.items()}
+    efficiency = relative_efficiency(posterior)
     ends = np.empty((2, len(description.response.records)))
 
     def fill(own: Ints, values: list[Floats], scores: Floats) -> None:
@@ -29,7 +36,7 @@ def loo_pit(posterior: Posterior, seed: int | None) -> Floats:
         bounds = _range_of_cdf(description.likelihood(own), values, scores, rng)
         ends[:, own] = [np.einsum("dr,rd->r", bound, weights) for bound in bounds]
 
-    map_records(fill, description, posterior.draws, units.records)
+    map_records(fill, description, draws, units.records)
     low, high = ends[:, individuals_of(description.response.records)[0]]
     return np.clip(np.random.default_rng(seed).uniform(low, high), 0, 1)
 
