@@ -37,7 +37,8 @@ def main() -> None:
     report("running totals with cure", fs.Model(totals, discs))
     # The data are drawn with the predictor as the scale, but scored with it as the mean.
     wrong = replace(
-        FAMILIES["weibull"], draw=lambda rng, trials, mean, shape: mean * rng.weibull(shape)
+        FAMILIES["weibull"],
+        draw=lambda rng, trials, mean, shape: mean * rng.weibull(shape, mean.shape),
     )
     with mock.patch.dict(FAMILIES, weibull=wrong):
         report("Weibull with scale and mean confused", fs.Model(frailty, kidney))

@@ -1,12 +1,14 @@
 """The cost of a gradient: beside a bare loop for each family and kind of row, and by size.
 
 The bare loop reads the same arrays as the model `y ~ x + (1|g)` and takes one vectorised exp for
-each row. It sums what it finds, and so computes no gradient.
+each row. It sums what it finds, and so computes no gradient. Name families to run only those.
 """
 
+import sys
 import time
 import warnings
 from ctypes import c_double
+from functools import partial
 
 import numba
 import numpy as np
@@ -32,15 +34,20 @@ KINDS = {
 
 
 @numba.njit(fastmath={"contract", "reassoc"}, error_model="numpy")
-def bare_loop(y, x, codes, effects, block):
+def bare_loop(y, trials, x, codes, effects, block):
     total = 0.0
     for start in range(0, len(y), len(block)):
         own, levels, responses = x[start:], codes[start:], y[start:]
         count = min(len(block), len(own))
         for i in range(count):
             block[i] = 0.3 * own[i] + effects[np.uint64(levels[i])]
-        for i in range(count):
-            total += exp(responses[i] - block[i])
+        if trials is None:
+            for i in range(count):
+                total += exp(responses[i] - block[i])
+        else:
+            sizes = trials[start:]
+            for i in range(count):
+                total += sizes[i] * exp(responses[i] - block[i])
     return total
 
 
@@ -68,21 +75,15 @@ def family_table() -> None:
     data = pd.DataFrame({"x": rng.normal(size=ROWS), "g": rng.integers(GROUPS, size=ROWS)})
     data["censored"] = 1 * (np.arange(ROWS) >= 50)  # a few events, to place the spline's knots
     times = rng.weibull(1.5, ROWS) * np.exp(1 + 0.3 * data.x + rng.normal(0, 0.3, GROUPS)[data.g])
-    arrays = (
-        np.log(times).to_numpy(),
-        data.x.to_numpy(),
-        data.g.to_numpy(),
-        np.zeros(GROUPS),
-        np.empty(256),
-    )
-    bare = best_seconds(lambda: bare_loop(*arrays))
-    print(f"The bare loop takes {bare / ROWS * 1e9:.2f} ns a row. Multiples of that:\n")
-    print(f"| Family | {' | '.join(KINDS)} |\n|---|{'--:|' * len(KINDS)}")
+    arrays = data.x.to_numpy(), data.g.to_numpy(), np.zeros(GROUPS), np.empty(256)
+    print(f"| Family | Bare loop, ns a row | {' | '.join(KINDS)} |\n|---|--:|{'--:|' * len(KINDS)}")
     for name, family in FAMILIES.items():
-        if family.support is Support.BINARY:
+        if family.support is Support.BINARY or (sys.argv[1:] and name not in sys.argv[1:]):
             continue
+        trials = np.full(ROWS, 20.0) if family.support is Support.SUCCESSES else None
+        bare = best_seconds(partial(bare_loop, np.log(times).to_numpy(), trials, *arrays))
         data["y"] = np.minimum(np.ceil(times), 18) if family.support.discrete else times
-        cells = []
+        cells = [f"{bare / ROWS * 1e9:.2f}"]
         for kind, term in KINDS.items():
             terms = " + ".join(
                 filter(None, ["trials(20)" * (family.support is Support.SUCCESSES), term])
@@ -112,4 +113,5 @@ def size_table() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     family_table()
-    size_table()
+    if not sys.argv[1:]:
+        size_table()

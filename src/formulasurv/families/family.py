@@ -65,7 +65,7 @@ class Family:
     mean: Callable[..., Floats]
     """The mean, per trial where there are trials."""
     draw: Callable[..., Floats]
-    """Random values, from a generator and the numbers of trials."""
+    """Random values in the location's shape, from a generator and the numbers of trials."""
     parameters: tuple[Parameter, ...] = ()
     kernel: BlockKernel | None = None
     log_density: Callable[..., Floats] | None = None
