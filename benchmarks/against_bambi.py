@@ -4,9 +4,12 @@ Each side runs once untimed, to warm its caches, and then with each seed, timed 
 builds the model to the finished fit. The measure is the bulk ESS of the worst coefficient, scale or
 shape. A run that reaches the cap on time is stopped, and scored as if it had just then finished
 with every draw effective. Give parts of names to run only those cases.
+
+By default PyMC uses half of the cores, as if the rest were hyperthreads; --all-cores lifts that.
 """
 
 import logging
+import os
 import signal
 import sys
 import time
@@ -24,6 +27,8 @@ from formulasurv.engines.bambi.priors import to_bambi
 SEEDS = (1, 2, 3)
 CHAINS, DRAWS = 4, 1000
 CAP_SECONDS = 300
+ALL_CORES = "--all-cores" in sys.argv
+WANTED = [word for word in sys.argv[1:] if not word.startswith("--")]
 
 
 def ours(case: Case, seed: int, draws: int = DRAWS):
@@ -54,6 +59,7 @@ def theirs(case: Case, priors: dict, seed: int, draws: int = DRAWS):
         tune=draws,
         chains=CHAINS,
         inference_method="nutpie",
+        cores=os.cpu_count() if ALL_CORES else None,
         random_seed=seed,
         progressbar=False,
     )
@@ -94,7 +100,7 @@ def main() -> None:
     signal.signal(signal.SIGALRM, _stop)
     ratios = []
     for case in cases():
-        if sys.argv[1:] and not any(part in case.name for part in sys.argv[1:]):
+        if WANTED and not any(part in case.name for part in WANTED):
             continue
         sides = [measure(partial(ours, case)), measure(partial(theirs, case, bambi_priors(case)))]
         ratios.append(sides[0][2] / sides[1][2])

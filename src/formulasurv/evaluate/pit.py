@@ -38,7 +38,7 @@ def loo_pit(posterior: Posterior, seed: int | None) -> Floats:
 
     map_records(fill, description, draws, units.records)
     low, high = ends[:, individuals_of(description.response.records)[0]]
-    return np.clip(np.random.default_rng(seed).uniform(low, high), 0, 1)
+    return np.clip(low + (high - low) * np.random.default_rng(seed).random(len(low)), 0, 1)
 
 
 def _range_of_cdf(

@@ -77,8 +77,8 @@ class Prediction:
         (linear, copies), quantity = self._distinct, self.quantity
         if self.row_weight is not None:
             return [reduce(quantity.draws(linear, self.rng, np.bincount(copies, self.row_weight)))]
-        grid, points = quantity.grid(linear), 1 if quantity.at is None else len(quantity.at)
-        parts = list(chunks(len(linear), linear.count * points))
+        grid = quantity.grid(linear)
+        parts = list(chunks(len(linear), linear.count * len(quantity.points)))
 
         def one_piece(piece: tuple[slice, np.random.Generator]) -> T:
             own, rng = linear[piece[0]], piece[1]
@@ -92,8 +92,7 @@ class Prediction:
 
     def draws(self) -> Floats:
         """As (draws, rows, at)."""
-        rows, at = len(self.linear) if self.row_weight is None else 1, self.quantity.at
-        count = rows * (1 if at is None else len(at))
+        count = (len(self.linear) if self.row_weight is None else 1) * len(self.quantity.points)
         check_cells(self.linear.count, count, "predictions", "Use predict(), or fewer rows.")
         return self._all_rows(self._in_pieces(lambda values: values))
 

@@ -66,6 +66,11 @@ class Quantity:
         return cls(description, kind, at, float(given or 0.0))
 
     @property
+    def points(self) -> Floats:
+        """`at`, or one stand-in where the kind takes none."""
+        return np.zeros(1) if self.at is None else self.at
+
+    @property
     def is_count(self) -> bool:
         return self.kind == "response" and self.description.distribution.family.support.discrete
 
@@ -123,12 +128,14 @@ class Quantity:
         if not (is_area or is_averaged):
             return None
         rows, is_simple = _simplified(linear, self.records(linear.frame))
-        return Grid.of(linear, lambda batch: self._of_batch(batch, rows)) if is_simple else None
+        if not is_simple:
+            return None
+        return Grid.of(linear, len(self.points), lambda batch: self._of_batch(batch, rows))
 
     def _of_batch(
         self, batch: Batch, rows: Records, shares: Floats | None = None, may_merge: bool = False
     ) -> Floats:
-        points, (draws, count) = [0.0] if self.at is None else self.at, batch.values[0].shape
+        points, (draws, count) = self.points, batch.values[0].shape
         result = np.empty((draws, count if shares is None else 1, len(points)))
         # An average over many rows evens out the errors in their small probabilities.
         is_probability = self.kind in ("survival", "cdf") and (shares is None or count < _FEW_ROWS)

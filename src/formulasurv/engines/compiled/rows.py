@@ -102,19 +102,21 @@ def _scatter(
     effects_bar: Vector, linear_bar: Vector, codes: Indices, x: Vector, is_slope: bool, count: int
 ) -> None:
     # Neighbouring rows often share a level, and one by one their sums would wait on each other.
-    whole = count - count % 4
+    whole, level, pending = count - count % 4, codes[0], 0.0
     for first in range(0, whole, 4):
         i = np.uint64(first)
         j, k, m = i + np.uint64(1), i + np.uint64(2), i + np.uint64(3)
         a, b, c, d = linear_bar[i], linear_bar[j], linear_bar[k], linear_bar[m]
         if is_slope:
             a, b, c, d = a * x[i], b * x[j], c * x[k], d * x[m]
-        if (codes[i] ^ codes[j]) | (codes[i] ^ codes[k]) | (codes[i] ^ codes[m]) == 0:
-            effects_bar[np.uint64(codes[i])] += (a + b) + (c + d)
+        if (codes[i] ^ level) | (codes[j] ^ level) | (codes[k] ^ level) | (codes[m] ^ level) == 0:
+            pending += (a + b) + (c + d)
         else:
+            effects_bar[np.uint64(level)] += pending
             effects_bar[np.uint64(codes[i])] += a
             effects_bar[np.uint64(codes[j])] += b
             effects_bar[np.uint64(codes[k])] += c
-            effects_bar[np.uint64(codes[m])] += d
+            level, pending = codes[m], d
+    effects_bar[level] += pending
     for last in range(whole, count):
         effects_bar[codes[last]] += linear_bar[last] * (x[last] if is_slope else 1.0)
