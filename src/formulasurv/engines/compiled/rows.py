@@ -10,6 +10,8 @@ from formulasurv.native.memory import Indices, Matrix, Table, Vector, view
 from formulasurv.native.vectors import add_scaled, dot, fill, total
 
 ABSENT = -1
+_ALIGNMENT = 4
+"""Vectors that start at a multiple of this never straddle two cache lines."""
 
 
 class Data(NamedTuple):
@@ -28,7 +30,7 @@ class Data(NamedTuple):
 
 
 def workspace_size(predictors: int) -> int:
-    return (2 + SPARE_BLOCKS) * (predictors + 1) * BLOCK
+    return (2 + SPARE_BLOCKS) * (predictors + 1) * BLOCK + _ALIGNMENT
 
 
 @helper
@@ -36,6 +38,7 @@ def log_likelihood(data: Data, u: Vector, u_bar: Vector, work: Vector, scratch: 
     """The weighted sum over rows. Its gradient is added to `u_bar`."""
     rows, terms, columns = data.rows, data.terms, data.columns
     predictors = rows.width + rows.cure
+    scratch += -scratch % _ALIGNMENT
     linear = view(work, scratch, (predictors + 1, BLOCK))
     scores = view(work, scratch + linear.size, linear.shape)
     spare = view(work, scratch + 2 * linear.size, (SPARE_BLOCKS, predictors + 1, BLOCK))
