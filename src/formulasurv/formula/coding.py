@@ -60,12 +60,15 @@ class Coding:
         self.names: list[Name] = []
         self.numeric_order: list[int] = []
         """How many numeric variables each column multiplies together."""
+        self.column_terms: list[Term] = []
+        """The variables that each column multiplies together."""
         for term, block in self._blocks:
             variables = [(self._variables[node], skip) for node, skip in block]
             labels = [v.labels[skip:] for v, skip in variables if v.labels is not None]
             for combination in itertools.product(*labels):
                 self.names.append(Name(term, ", ".join(combination) if labels else None))
                 self.numeric_order.append(sum(v.levels is None for v, _ in variables))
+                self.column_terms.append(tuple(node for node, _ in block))
 
     def matrix(
         self, frame: pd.DataFrame, shift: Callable[[Floats], Floats] | None = None
