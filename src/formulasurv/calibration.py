@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from formulasurv import plots
-from formulasurv.arrays import Ints
 from formulasurv.errors import listing
 from formulasurv.evaluate.calibration import RANKS
+from formulasurv.evaluate.diagnosis import Diagnosis
 from formulasurv.evaluate.uniformity import ecdf_differences, is_inside
 
 if TYPE_CHECKING:
@@ -20,12 +21,13 @@ _PROB = 0.99
 class Calibration:
     """Where the true values ranked among their posterior draws. Print it for the verdict.
 
-    `.ranks` has a row for each replicate, and runs from 0 to 99. `.divergences` counts each
-    replicate's.
+    `.ranks` has a row for each replicate, and runs from 0 to 99. `.diagnoses` has the checks on
+    each replicate's fit, and `.divergences` counts its divergences.
     """
 
-    def __init__(self, ranks: pd.DataFrame, divergences: Ints) -> None:
-        self.ranks, self.divergences = ranks, divergences
+    def __init__(self, ranks: pd.DataFrame, diagnoses: tuple[Diagnosis, ...]) -> None:
+        self.ranks, self.diagnoses = ranks, diagnoses
+        self.divergences = np.array([diagnosis.divergences for diagnosis in diagnoses])
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:
@@ -53,8 +55,12 @@ class Calibration:
                 f"{listing(self.failures)} are not uniform, so the fits do not give the model's "
                 "posterior."
             )
-        diverged = (self.divergences > 0).sum()
-        return text + f" {diverged:,} of the fits had divergences." * bool(diverged)
+        if failed := [n for n, diagnosis in enumerate(self.diagnoses) if not diagnosis.ok]:
+            text += (
+                f" {len(failed):,} of the fits failed their checks, the first in replicate "
+                f"{failed[0]}: {self.diagnoses[failed[0]].messages[0]}"
+            )
+        return text
 
     def __repr__(self) -> str:
         return self.verdict

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from formulasurv import plots
-from formulasurv.engines import choice
 from formulasurv.evaluate import alignment, loo, parameters, pooling, ranking
 from formulasurv.evaluate.units import units_of
 from formulasurv.families.spline import Spline
@@ -46,8 +45,7 @@ def compare(
     units = {name: units_of(posterior, by) for name, posterior in posteriors.items()}
     orders = alignment.align_units(units, records)
     scores = {
-        name: loo.leave_one_out(posteriors[name], units[name], refit, choice.run, executor)
-        for name in fits
+        name: loo.leave_one_out(posteriors[name], units[name], refit, executor) for name in fits
     }
     return ranking.rank(scores, orders)
 

@@ -11,9 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from formulasurv import report
-from formulasurv.engines import choice
 from formulasurv.evaluate import export, loo, replicates
-from formulasurv.evaluate.diagnosis import Diagnosis, diagnose
+from formulasurv.evaluate.diagnosis import Diagnosis, check_sampling
 from formulasurv.evaluate.sensitivity import sensitivity
 from formulasurv.evaluate.summary import summarise
 from formulasurv.evaluate.units import units_of
@@ -39,9 +38,12 @@ class Fit(FitPlots):
     Intervals are central and hold `prob` of the draws. No returned number is rounded.
     """
 
-    def __init__(self, model: "Model", posterior: Posterior) -> None:
+    def __init__(
+        self, model: "Model", posterior: Posterior, sampling_checks: Diagnosis | None = None
+    ) -> None:
         self.model = model
         self._posterior = posterior
+        self._sampling_checks = sampling_checks
 
     def __repr__(self) -> str:
         return report.fit_text(self._posterior, self.summary(), self.diagnose())
@@ -91,7 +93,7 @@ class Fit(FitPlots):
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        return diagnose(self._posterior)
+        return self._sampling_checks or check_sampling(self._posterior)
 
     def predict(
         self,
@@ -199,12 +201,13 @@ class Fit(FitPlots):
             model need not use it.
         refit
             The most exact refits to make where Pareto k is high, or `False`. `"auto"` makes at most
-            20, and only as many as should take a minute in all. A refitted score has a k of 0.
+            20, and fewer for a large model: about a minute's work, counted in gradients. A refitted
+            score has a k of 0, or an infinite one if the refit failed a fit's checks.
         executor
             Any `concurrent.futures.Executor` to run the refits on. It changes no result.
         """
         units = units_of(self._posterior, by)
-        return loo.leave_one_out(self._posterior, units, refit, choice.run, executor).to_arviz()
+        return loo.leave_one_out(self._posterior, units, refit, executor).to_arviz()
 
     def kfold(
         self,
@@ -220,7 +223,7 @@ class Fit(FitPlots):
         from the same `seed`, which is by default the fit's own.
         """
         units = units_of(self._posterior, by)
-        return loo.k_fold(self._posterior, units, k, seed, choice.run, executor).to_arviz()
+        return loo.k_fold(self._posterior, units, k, seed, executor).to_arviz()
 
     def sensitivity(self) -> pd.DataFrame:
         """How much each parameter depends on the `prior` and the `likelihood`, by power-scaling.

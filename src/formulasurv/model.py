@@ -12,10 +12,10 @@ import numpy as np
 from formulasurv import plots, report
 from formulasurv.calibration import Calibration
 from formulasurv.describe import describe
-from formulasurv.engines import bambi, choice
+from formulasurv.engines import bambi
 from formulasurv.errors import warn
 from formulasurv.evaluate.calibration import calibration_ranks
-from formulasurv.evaluate.diagnosis import needs_longer_paths
+from formulasurv.evaluate.fitting import fit_and_check
 from formulasurv.evaluate.observed import observed_data
 from formulasurv.families.spline import Spline
 from formulasurv.fitted import Fit
@@ -102,7 +102,7 @@ class Model:
             Draws spent on tuning: by default 300 on the compiled engine and 1,000 on Bambi's.
         target_accept
             By default 0.9, and the run is repeated with smaller steps if any draw diverges, or with
-            longer paths if it mixes slowly. A stated value is kept, with no repeats.
+            longer chains if it mixes slowly. A stated value is kept, with no repeats.
         cores
             How many chains run at once; by default, as many as there are cores.
         progress
@@ -111,9 +111,7 @@ class Model:
         settings = Settings(
             draws, chains, fresh_seed(seed), engine, method, warmup, target_accept, cores, progress
         )
-        result = Fit(self, choice.run(self._description, settings))
-        if needs_longer_paths(result._posterior, result.diagnose()):
-            result = Fit(self, choice.run(self._description, settings, patient=True))
+        result = Fit(self, *fit_and_check(self._description, settings))
         if not (diagnosis := result.diagnose()).ok:
             warn(str(diagnosis))
         return result
@@ -129,8 +127,8 @@ class Model:
         self,
         replicates: int = 200,
         *,
-        draws: int = 400,
-        chains: int = 2,
+        draws: int = 1000,
+        chains: int = 4,
         seed: int | None = None,
         executor: Executor | None = None,
         **options: Any,
@@ -138,13 +136,11 @@ class Model:
         """Simulation-based calibration: do fits recover parameters that were drawn from the prior?
 
         Each replicate simulates responses for the data's rows, observes them as the data were
-        observed, and fits them with the same priors. `executor` is any
+        observed, and fits them with the same priors, reruns and checks as `fit`. `executor` is any
         `concurrent.futures.Executor`, and changes no result. `options` are those of `fit`.
         """
         settings = Settings(draws, chains, fresh_seed(seed), **options)
-        return Calibration(
-            *calibration_ranks(self._description, replicates, settings, choice.run, executor)
-        )
+        return Calibration(*calibration_ranks(self._description, replicates, settings, executor))
 
     def plot_data(self, *, by: str | None = None, hue: str | None = None) -> "Figure":
         """The data alone: a strip plot beside the empirical distribution function.

@@ -9,7 +9,18 @@ import xarray as xr
 
 from formulasurv.description import Description, Draws
 from formulasurv.formula.coding import Name
-from formulasurv.settings import Settings
+from formulasurv.settings import Effort, Settings
+
+
+@dataclass(frozen=True)
+class Run:
+    """How one attempt at a posterior was made, and how it went."""
+
+    effort: Effort
+    divergences: int
+    max_r_hat: float
+    min_ess: float
+    is_kept: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +35,8 @@ class Posterior:
     """The sampler's record of each draw."""
     details: Mapping[str, float] = field(default_factory=dict)
     """Figures for the run as a whole."""
+    runs: tuple[Run, ...] = ()
+    """Every attempt in order, if it took more than one."""
 
     def __post_init__(self) -> None:
         # np.take would copy the whole of any other array, each time that a few rows need it.

@@ -1,7 +1,6 @@
 """How draws are to be made."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -10,9 +9,6 @@ import numpy as np
 
 from formulasurv.arrays import check_cells
 from formulasurv.description import Description
-
-_RERUN_BUDGET = 2e9
-"""The most row evaluations that a repeat of a run may cost."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,16 @@ class Settings:
         return replace(self, seed=fresh_seed([self.seed, number]), progress=False)
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How hard NUTS works in one run."""
+
+    target_accept: float = 0.9
+    max_step_size: float | None = None
+    thinning: int = 1
+    """The chains are this many times as long, and one draw in so many is kept."""
+
+
 def fresh_seed(seed: Any) -> int:
     """A seed that can be stored and used again, from the user's seed, generator or None."""
     return int(np.random.default_rng(seed).integers(2**63))
@@ -57,9 +63,3 @@ def check_size(description: Description, settings: Settings) -> None:
     width = len(description.scalars) + effects + 30
     length = (settings.draws + (settings.warmup or 0)) * settings.chains
     check_cells(length, width, "parameters", "Ask for fewer draws or chains.")
-
-
-def is_cheap(statistics: Mapping[str, Any], description: Description, times: float) -> bool:
-    """Whether a run with this record can be repeated at so many times its cost."""
-    rows = max(len(description.response.records), 500)
-    return times * rows * float(statistics["n_steps"].sum()) <= _RERUN_BUDGET

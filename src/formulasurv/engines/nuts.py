@@ -1,6 +1,5 @@
-"""Runs nutpie for either engine: settings, progress, interruption, and reruns after divergences."""
+"""One run of nutpie, for either engine: its options, progress and interruption."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,12 +9,8 @@ import nutpie
 import pyarrow
 
 from formulasurv.arrays import Floats
-from formulasurv.description import Description
 from formulasurv.progress import progress_bar
-from formulasurv.settings import Settings, is_cheap
-
-_USUAL, _CAREFUL = 0.9, 0.99
-_RERUNS = 3
+from formulasurv.settings import Effort, Settings
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -43,57 +38,26 @@ class Tuning:
     """What suits an engine's log density."""
 
     warmup: int
-    row_cost: float = 1
-    """How many of the compiled engine's rows one of its own costs, roughly."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """For `nutpie.sample`, unless a wall is in the way."""
+    """For `nutpie.sample`. Each must leave the posterior exact, as tests/test_exactness.py checks:
+    `extra_doublings` and `mindepth` do not."""
 
 
-def sample(
-    model: Any, description: Description, settings: Settings, tuning: Tuning, patient: bool
-) -> Trace:
-    """Sample and, unless the user chose a target acceptance, repeat with care if any diverge."""
-    target, options = _USUAL, tuning.options
-    if description.distribution.has_wall and description.groups:
-        # Group effects beside a wall nearly always need small steps, and their paths turn early.
-        target, options = _CAREFUL, {"extra_doublings": 1}
-    if patient:
-        options = {**options, "extra_doublings": 2}
-
-    def run(target: float, **extra: float) -> Trace:
-        return _run(model, settings, settings.warmup or tuning.warmup, target, {**options, **extra})
-
-    if settings.target_accept is not None:
-        return run(settings.target_accept)
-    best = latest = run(target)
-    for _ in range(_RERUNS):
-        if _divergences(best) == 0 or not is_cheap(latest.statistics, description, tuning.row_cost):
-            break
-        # Past 0.99 a higher target barely shortens nutpie's steps, so they are capped outright.
-        latest = run(_CAREFUL, max_step_size=float(np.median(latest.statistics["step_size"])) / 2)
-        best = min(best, latest, key=_divergences)
-    return best
-
-
-def _divergences(trace: Trace) -> int:
-    return int(trace.statistics["diverging"].sum())
-
-
-def _run(
-    model: Any, settings: Settings, warmup: int, target: float, options: Mapping[str, Any]
-) -> Trace:
-    start = time.perf_counter()
-    total = settings.chains * (warmup + settings.draws)
-    with progress_bar("Sampling", total, settings.progress) as bar:
+def sample(model: Any, settings: Settings, tuning: Tuning, effort: Effort) -> Trace:
+    warmup, draws = int(settings.warmup or tuning.warmup), int(settings.draws) * effort.thinning
+    options = dict(tuning.options)
+    if effort.max_step_size is not None:
+        options["max_step_size"] = effort.max_step_size
+    with progress_bar("Sampling", settings.chains * (warmup + draws), settings.progress) as bar:
         # Left to block, nutpie would catch Ctrl-C and return what it had as if that were all.
         sampler = nutpie.sample(
             model,
-            draws=int(settings.draws),
-            tune=int(warmup),
+            draws=draws,
+            tune=warmup,
             chains=int(settings.chains),
             cores=int(min(settings.chains, settings.threads)),
             seed=settings.seed,
-            target_accept=target,
+            target_accept=effort.target_accept,
             blocking=False,
             return_raw_trace=True,
             progress_bar=False,
@@ -104,22 +68,30 @@ def _run(
             **options,
         )
         try:
-            draws, statistics = sampler.wait().get_arrow_trace()
+            values, records = sampler.wait().get_arrow_trace()
         except KeyboardInterrupt:
             sampler.cancel()
             raise
-    return Trace(
-        {name: _read(draws, name, warmup) for name in draws[0].column_names},
-        {ours: _read(statistics, name, warmup)[:, 0] for name, ours in _STATISTICS.items()},
-        {"target_accept": target, "seconds": time.perf_counter() - start},
-    )
+    variables = {
+        name: _read(values, name, warmup, effort.thinning) for name in values[0].column_names
+    }
+    # Each row holds the transitions that led to one kept draw.
+    blocks = {
+        ours: _read(records, name, warmup).reshape(-1, effort.thinning)
+        for name, ours in _STATISTICS.items()
+    }
+    statistics = {name: block[:, -1] for name, block in blocks.items()}
+    statistics["diverging"] = blocks["diverging"].any(axis=1)
+    statistics["n_steps"] = blocks["n_steps"].sum(axis=1)
+    return Trace(variables, statistics, {"target_accept": effort.target_accept})
 
 
-def _read(chains: list[Any], name: str, warmup: int) -> Any:
+def _read(chains: list[Any], name: str, warmup: int, thinning: int = 1) -> Any:
     """One column of the trace after warm-up, as (draws, entries)."""
     parts = []
     for chain in chains:
         column = pyarrow.array(chain.column(name)).slice(warmup)
         values = column.flatten() if pyarrow.types.is_nested(column.type) else column
-        parts.append(values.to_numpy(zero_copy_only=False).reshape(len(column), -1))
+        table = values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
+        parts.append(table[thinning - 1 :: thinning])
     return np.concatenate(parts)

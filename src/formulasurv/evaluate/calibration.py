@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats, Ints
+from formulasurv.arrays import Floats
 from formulasurv.description import Description
-from formulasurv.evaluate.loo import Sampler
+from formulasurv.evaluate.diagnosis import Diagnosis
+from formulasurv.evaluate.fitting import fit_and_check
 from formulasurv.evaluate.pointwise import total_log_likelihood
 from formulasurv.families.family import Support
 from formulasurv.families.records import Records
@@ -27,13 +28,9 @@ _MOST_INDIVIDUALS = 1_000_000
 
 
 def calibration_ranks(
-    description: Description,
-    replicates: int,
-    settings: Settings,
-    sampler: Sampler,
-    executor: Executor | None,
-) -> tuple[pd.DataFrame, Ints]:
-    """Each replicate's ranks, and its number of divergences."""
+    description: Description, replicates: int, settings: Settings, executor: Executor | None
+) -> tuple[pd.DataFrame, tuple[Diagnosis, ...]]:
+    """Each replicate's ranks, and the checks on its fit."""
     records = description.response.records
     if replicates < 10 or settings.draws * settings.chains < RANKS:
         raise ValueError(
@@ -44,22 +41,18 @@ def calibration_ranks(
             "Calibration simulates individuals: it needs whole weights, "
             f"{_MOST_INDIVIDUALS:,} at most."
         )
-    tasks = [
-        partial(_replicate, description, settings.for_task(n), sampler) for n in range(replicates)
-    ]
-    ranks, divergences = zip(
+    tasks = [partial(_replicate, description, settings.for_task(n)) for n in range(replicates)]
+    ranks, diagnoses = zip(
         *run_tasks("Calibrating", tasks, executor, settings.progress), strict=True
     )
-    return pd.DataFrame(ranks), np.array(divergences)
+    return pd.DataFrame(ranks), diagnoses
 
 
-def _replicate(
-    description: Description, settings: Settings, sampler: Sampler
-) -> tuple[dict[str, int], int]:
+def _replicate(description: Description, settings: Settings) -> tuple[dict[str, int], Diagnosis]:
     rng = np.random.default_rng(settings.seed)
     truth = {name: values[:1] for name, values in draw_from_prior(description, 20, rng).items()}
     simulated = simulate_study(description, Linear.fitted(description, truth), rng)
-    posterior = sampler(simulated, settings)
+    posterior, checks = fit_and_check(simulated, settings)
     kept = thin(posterior.count, RANKS - 1)
     both = {name: np.concatenate([truth[name], posterior.draws[name][kept]]) for name in truth}
     priors = description.priors.scalars
@@ -77,7 +70,7 @@ def _replicate(
         name: int((v[1:] < v[0]).sum() + rng.integers((v[1:] == v[0]).sum() + 1))
         for name, v in quantities.items()
     }
-    return ranks, int(posterior.diverging.sum())
+    return ranks, checks
 
 
 def simulate_study(

@@ -6,9 +6,8 @@ import numpy as np
 
 from formulasurv.errors import counted, listing
 from formulasurv.evaluate.summary import convergence
-from formulasurv.posterior import Posterior
+from formulasurv.posterior import Posterior, Run
 from formulasurv.psis import good_k
-from formulasurv.settings import is_cheap
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -38,7 +37,7 @@ class Diagnosis:
         return "\n".join(self.messages)
 
 
-def diagnose(posterior: Posterior) -> Diagnosis:
+def check_sampling(posterior: Posterior) -> Diagnosis:
     if posterior.is_prior:
         return Diagnosis(True, ("These are independent draws from the prior; nothing was fitted.",))
     if posterior.settings.method == "variational":
@@ -85,22 +84,41 @@ def diagnose(posterior: Posterior) -> Diagnosis:
         f"least {ess.min():,.0f} effective draws."
     )
     messages = tuple(problems or [all_well])
+    if posterior.runs:
+        messages += (_describe_runs(posterior.runs),)
     return Diagnosis(
         not problems, messages, divergences, table["r_hat"].max(), ess.min(), bfmi, depth_share
     )
 
 
-def needs_longer_paths(posterior: Posterior, diagnosis: Diagnosis) -> bool:
-    """Whether a run that is ours to tune had draws enough, and yet mixed too slowly."""
-    settings = posterior.settings
-    return (
-        (diagnosis.max_r_hat > MAX_R_HAT or diagnosis.min_ess < MIN_ESS)
-        and (settings.engine, settings.method) == ("compiled", "nuts")
-        and settings.target_accept is None
-        and not diagnosis.divergences
-        and posterior.count >= 5 * MIN_ESS
-        and is_cheap(posterior.statistics, posterior.description, 4)
-    )
+def shortfall(checks: Diagnosis) -> tuple[bool, float]:
+    """Sorts runs from best to worst, by the worst of their figures as a multiple of its limit."""
+    with np.errstate(divide="ignore"):
+        multiples = [
+            1 + checks.divergences / 10 if checks.divergences else 0,
+            (checks.max_r_hat - 1) / (MAX_R_HAT - 1),
+            np.divide(MIN_ESS, checks.min_ess),
+            np.divide(MIN_BFMI, checks.min_bfmi),
+            checks.depth_share / MAX_DEPTH_SHARE,
+        ]
+    return not checks.ok, float(np.nanmax(multiples))
+
+
+def _describe_runs(runs: tuple[Run, ...]) -> str:
+    sentences = [f"It took {len(runs)} runs."]
+    for number, run in enumerate(runs, start=1):
+        changes = []
+        if run.effort.max_step_size is not None:
+            changes.append(f"steps of at most {run.effort.max_step_size:.2g}")
+        if run.effort.thinning > 1:
+            changes.append(f"chains {run.effort.thinning} times as long, thinned")
+        how = f", with {' and '.join(changes)}," if changes else ""
+        if run.divergences:
+            outcome = f"had {counted(run.divergences, 'divergence')}"
+        else:
+            outcome = f"had R-hat {run.max_r_hat:.3f} and {run.min_ess:,.0f} effective draws"
+        sentences.append(f"Run {number}{how} {outcome}{' (kept)' if run.is_kept else ''}.")
+    return " ".join(sentences)
 
 
 def _diagnose_approximation(posterior: Posterior) -> Diagnosis:

@@ -1,36 +1,41 @@
 """Cross-validation: by importance sampling where that is reliable, and otherwise by refitting."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
 
 from formulasurv import psis
 from formulasurv.arrays import Floats, Ints
-from formulasurv.description import Description
+from formulasurv.engines import choice
+from formulasurv.evaluate.fitting import fit_and_check
 from formulasurv.evaluate.scores import Scores
 from formulasurv.evaluate.units import Units
 from formulasurv.posterior import Posterior
 from formulasurv.progress import run_tasks
 from formulasurv.settings import Settings
 
-Sampler = Callable[[Description, Settings], Posterior]
-
 _MOST_REFITS = 20
-_REFIT_SECONDS = 60
-_TOLERABLE_DIVERGENCES = 0.01
+_MOST_WORK = 6e9
+"""What the refits may cost in all, in the units of `choice.work`: about a minute on two cores."""
+
+
+class _HeldOut(NamedTuple):
+    """Some units' scores under a fit without them."""
+
+    elpd: Floats
+    pareto_k: Floats
+    """How far to trust each score."""
+    problem: str
+    """Why the fit failed its checks; empty if it passed."""
 
 
 def leave_one_out(
-    posterior: Posterior,
-    units: Units,
-    refit: bool | int | str,
-    sampler: Sampler,
-    executor: Executor | None,
+    posterior: Posterior, units: Units, refit: bool | int | str, executor: Executor | None
 ) -> Scores:
     budget, efficiency = _budget(posterior, refit), relative_efficiency(posterior)
 
@@ -53,27 +58,32 @@ def leave_one_out(
             units,
             np.array([unit]),
             np.ones(1),
-            sampler,
             posterior.settings.for_task(unit),
         )
         for unit in doubtful.tolist()
     ]
-    for unit, result in zip(
-        doubtful, run_tasks("Refitting", tasks, executor, posterior.settings.progress), strict=True
-    ):
-        elpd[unit], pareto_k[unit] = result[:, 0]
+    results = run_tasks("Refitting", tasks, executor, posterior.settings.progress)
+    failed = {}
+    for unit, result in zip(doubtful.tolist(), results, strict=True):
+        elpd[unit], pareto_k[unit] = result.elpd[0], result.pareto_k[0]
+        if result.problem:
+            failed[f"{units.labels.name} {str(units.labels[units.owners[unit]])!r}"] = (
+                result.problem
+            )
     return Scores(
-        elpd, within, pareto_k, units.repeats, units.owners, units.labels, posterior.count
+        elpd,
+        within,
+        pareto_k,
+        units.repeats,
+        units.owners,
+        units.labels,
+        posterior.count,
+        failed_refits=failed,
     )
 
 
 def k_fold(
-    posterior: Posterior,
-    units: Units,
-    folds: int,
-    seed: int | None,
-    sampler: Sampler,
-    executor: Executor | None,
+    posterior: Posterior, units: Units, folds: int, seed: int | None, executor: Executor | None
 ) -> Scores:
     if not isinstance(folds, Integral) or folds < 2:
         raise ValueError(f"k must be a whole number of folds, at least 2, not {folds!r}.")
@@ -87,33 +97,43 @@ def k_fold(
     counts = [(dealt + fold) // folds - (dealt - repeats + fold) // folds for fold in range(folds)]
     held = [np.flatnonzero(count) for count in counts]
     tasks = [
-        partial(_held_out, units, own, counts[fold][own], sampler, settings.for_task(fold))
+        partial(_held_out, units, own, counts[fold][own], settings.for_task(fold))
         for fold, own in enumerate(held)
     ]
-    elpd, doubt = np.hstack(run_tasks("Folds", tasks, executor, settings.progress))
+    results = run_tasks("Folds", tasks, executor, settings.progress)
+    elpd, doubt = np.hstack([(result.elpd, result.pareto_k) for result in results])
+    failed = {f"fold {n}": r.problem for n, r in enumerate(results, start=1) if r.problem}
     (within,) = units.reduce_scores(
         lambda scores: [_log_mean(scores)], posterior.draws, np.arange(len(repeats))
     )
     which, times = np.concatenate(held), np.concatenate([count[count > 0] for count in counts])
     return Scores(
-        elpd, within[which], doubt, times, units.owners[which], units.labels, posterior.count, folds
+        elpd,
+        within[which],
+        doubt,
+        times,
+        units.owners[which],
+        units.labels,
+        posterior.count,
+        folds,
+        failed,
     )
 
 
-def _held_out(
-    units: Units, left_out: Ints, counts: Floats, sampler: Sampler, settings: Settings
-) -> Floats:
-    """The units' scores under a fit without them, above a Pareto k for how far to trust each."""
-    refitted = sampler(units.without(left_out, counts), settings)
+def _held_out(units: Units, left_out: Ints, counts: Floats, settings: Settings) -> _HeldOut:
+    refitted, checks = fit_and_check(units.without(left_out, counts), settings)
 
     def estimate(scores: Floats) -> list[Floats]:
+        # Without its rows, a draw may give them a mean below zero, and so no probability.
+        scores = np.where(np.isnan(scores), -np.inf, scores)
         # Effects that were not integrated make the average itself an importance sample.
         k = np.zeros(len(scores)) if units.is_exact else psis.smooth(scores)[1]
-        if refitted.diverging.mean() > _TOLERABLE_DIVERGENCES:
-            k[:] = np.inf
-        return [_log_mean(scores), np.maximum(k, refitted.details.get("pareto_k", 0.0))]
+        return [_log_mean(scores), k]
 
-    return units.reduce_scores(estimate, refitted.draws, left_out)
+    elpd, pareto_k = units.reduce_scores(estimate, refitted.draws, left_out)
+    if not checks.ok:
+        return _HeldOut(elpd, np.full(len(elpd), np.inf), checks.messages[0])
+    return _HeldOut(elpd, np.maximum(pareto_k, refitted.details.get("pareto_k", 0.0)), "")
 
 
 def _log_mean(scores: Floats) -> Floats:
@@ -122,7 +142,7 @@ def _log_mean(scores: Floats) -> Floats:
 
 def _budget(posterior: Posterior, refit: bool | int | str) -> int:
     if refit is True or refit == "auto":
-        return min(_MOST_REFITS, int(_REFIT_SECONDS / posterior.details["seconds"]))
+        return min(_MOST_REFITS, int(_MOST_WORK / choice.refit_work(posterior)))
     if not isinstance(refit, Integral) or int(refit) < 0:
         raise ValueError(f"refit must be 'auto', False or the most refits to make, not {refit!r}.")
     return int(refit)

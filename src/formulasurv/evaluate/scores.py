@@ -1,6 +1,7 @@
 """Cross-validation scores, whichever way they were found."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import xarray as xr
 from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOKFold
 
 from formulasurv.arrays import Floats, Ints
-from formulasurv.errors import listing, warn
+from formulasurv.errors import counted, listing, warn
 from formulasurv.psis import good_k
 
 
@@ -35,6 +36,9 @@ class Scores:
     labels: pd.Index
     draws: int
     folds: int | None = None
+    failed_refits: Mapping[str, str] = field(default_factory=dict)
+    """For each refit that failed its checks, what it left out and what was wrong. Its scores have
+    an infinite `pareto_k`."""
 
     @property
     def total(self) -> float:
@@ -49,10 +53,15 @@ class Scores:
         if len(self.unreliable) == 0:
             return ""
         which = f"{self.labels.name} {listing(self.unreliable)}"
-        if self.folds:
+        if self.failed_refits:
+            first, problem = next(iter(self.failed_refits.items()))
+            refits = counted(len(self.failed_refits), "refit")
             return (
-                f"The scores of {which} are unreliable: their folds were not fitted or scored well."
+                f"The scores of {which} are unreliable: {refits} failed the checks that a fit must "
+                f"pass. Without {first}: {problem}"
             )
+        if self.folds:
+            return f"The scores of {which} are unreliable: their Pareto k is high."
         return (
             f"The scores of {which} are unreliable: their Pareto k is high, and no refit mended "
             f"them. Allow more refits with refit=, or use kfold()."

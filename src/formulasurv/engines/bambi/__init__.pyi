@@ -1,6 +1,6 @@
 from .priors import draw_prior as draw_prior
 from .priors import named_prior as named_prior
 from .priors import prior_log_density as prior_log_density
-from .sampling import sample as sample
+from .sampling import prepare as prepare
 from .smooths import Smooth as Smooth
 from .translation import Translation as Translation

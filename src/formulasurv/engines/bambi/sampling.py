@@ -1,6 +1,7 @@
 """Samples the Bambi model with nutpie, and gives the draws our names."""
 
-import time
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,25 +14,32 @@ from formulasurv.engines.bambi.translation import Translation
 from formulasurv.engines.bambi.variational import variational_fit
 from formulasurv.formula.coding import Name
 from formulasurv.priors.distributions import BambiPrior, Prior
-from formulasurv.settings import Settings
+from formulasurv.settings import Effort, Settings
 
-_TUNING = nuts.Tuning(warmup=1000, row_cost=5)
+_TUNING = nuts.Tuning(warmup=1000)
 
 
-def sample(description: Description, settings: Settings, patient: bool) -> tuple[Draws, nuts.Trace]:
-    start = time.perf_counter()
+def prepare(
+    description: Description, settings: Settings
+) -> Callable[[Effort], tuple[Draws, nuts.Trace]]:
     translation = Translation(description)
     model, (starts, jittered) = translation.model.backend.model, _starting_values(translation)
     wanted = [*translation.variables.values(), *translation.cholesky_factors.values()]
-    if settings.method == "variational":
-        trace = variational_fit(model, starts, wanted, settings)
-    else:
-        compiled = nutpie.compile_pymc_model(
+
+    @cache
+    def compiled() -> Any:
+        return nutpie.compile_pymc_model(
             model, initial_points=starts, jitter_rvs=jittered, var_names=wanted
         )
-        trace = nuts.sample(compiled, description, settings, _TUNING, patient)
-    trace.details["seconds"] = time.perf_counter() - start  # a refit has to compile again
-    return name_draws(translation, trace.variables), trace
+
+    def sample(effort: Effort) -> tuple[Draws, nuts.Trace]:
+        if settings.method == "variational":
+            trace = variational_fit(model, starts, wanted, settings)
+        else:
+            trace = nuts.sample(compiled(), settings, _TUNING, effort)
+        return name_draws(translation, trace.variables), trace
+
+    return sample
 
 
 def _starting_values(translation: Translation) -> tuple[dict[str, Any], set[Any]]:

@@ -1,5 +1,7 @@
 """The compiled engine: one whitened log density in numba, sampled by nutpie."""
 
+from collections.abc import Callable
+
 from formulasurv.arrays import Floats
 from formulasurv.description import Description, Draws
 from formulasurv.engines import nuts
@@ -8,7 +10,7 @@ from formulasurv.engines.compiled.nutpie_model import nutpie_model
 from formulasurv.engines.compiled.pilot import pilot_fit
 from formulasurv.engines.compiled.variational import variational_fit
 from formulasurv.priors.correlation import correlation_factor
-from formulasurv.settings import Settings
+from formulasurv.settings import Effort, Settings
 
 _WARMUP = 300
 _MANY = 20
@@ -19,15 +21,21 @@ _MANY = 20
 _EXACT_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 0.62}
 
 
-def sample(description: Description, settings: Settings, patient: bool) -> tuple[Draws, nuts.Trace]:
+def prepare(
+    description: Description, settings: Settings
+) -> Callable[[Effort], tuple[Draws, nuts.Trace]]:
     layout = Layout(description)
     whitened, theta = pilot_fit(layout)
-    if settings.method == "variational":
-        trace = variational_fit(whitened, theta, settings)
-    else:
-        tuning = nuts.Tuning(_WARMUP, options=_EXACT_NORMAL if layout.dimension >= _MANY else {})
-        trace = nuts.sample(nutpie_model(whitened, theta), description, settings, tuning, patient)
-    return name_draws(layout, trace.variables["values"]), trace
+    tuning = nuts.Tuning(_WARMUP, _EXACT_NORMAL if layout.dimension >= _MANY else {})
+
+    def sample(effort: Effort) -> tuple[Draws, nuts.Trace]:
+        if settings.method == "variational":
+            trace = variational_fit(whitened, theta, settings)
+        else:
+            trace = nuts.sample(nutpie_model(whitened, theta), settings, tuning, effort)
+        return name_draws(layout, trace.variables["values"]), trace
+
+    return sample
 
 
 def name_draws(layout: Layout, values: Floats) -> Draws:

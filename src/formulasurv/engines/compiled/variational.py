@@ -1,6 +1,5 @@
 """A Gaussian fitted in the whitened space, where the change of variables acts as a flow."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -54,7 +53,7 @@ class _Gaussian:
 
 
 def variational_fit(whitened: Whitened, theta: Floats, settings: Settings) -> Trace:
-    start, layout, rng = time.perf_counter(), whitened.layout, np.random.default_rng(settings.seed)
+    layout, rng = whitened.layout, np.random.default_rng(settings.seed)
     with ThreadPoolExecutor(settings.threads) as pool:
         spread: Callable[..., Any] = pool.map if len(layout.records) > _ROWS_WORTH_THREADS else map
         gaussian = _first_guess(whitened, theta)
@@ -79,9 +78,7 @@ def variational_fit(whitened: Whitened, theta: Floats, settings: Settings) -> Tr
                 )
                 bar.update(part.stop - part.start)
     log_density, draws = map(np.concatenate, zip(*parts, strict=True))
-    trace = importance.resample({"values": draws}, log_density - log_proposal, settings, rng)
-    trace.details["seconds"] = time.perf_counter() - start
-    return trace
+    return importance.resample({"values": draws}, log_density - log_proposal, settings, rng)
 
 
 def _first_guess(whitened: Whitened, theta: Floats) -> _Gaussian:
