@@ -26,7 +26,7 @@ pages: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/against_bambi.py
 
-.venv/installed: pyproject.toml $(wildcard data/*.csv)
+.venv/installed: pyproject.toml
 	@for python in $(PYTHON); do \
 	    $$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	        && exec $$python -m venv .venv; \

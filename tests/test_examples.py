@@ -60,7 +60,8 @@ def test_examples_in_the_manual_run(page, monkeypatch, tmp_path):
 
 
 def test_simulated_beetles_come_from_their_script(beetles):
-    assert runpy.run_path(str(ROOT / "data" / "simulate_beetles.py"))["simulate"]().equals(beetles)
+    script = ROOT / "src" / "formulasurv" / "data" / "simulate_beetles.py"
+    assert runpy.run_path(str(script))["simulate"]().equals(beetles)
 
 
 def test_the_readme_example_runs_from_a_read_only_wheel_in_two_processes_at_once(tmp_path):
@@ -101,9 +102,10 @@ def test_the_readme_example_runs_from_a_read_only_wheel_in_two_processes_at_once
         out, errors = process.communicate()
         assert process.returncode == 0, errors
         assert str(site) in out
+    # Whichever process wrote each file of the cache, a third can load them all.
+    warm = subprocess.run([sys.executable, "-c", code], text=True, check=True, **options)
+    assert "compiling" not in warm.stderr
     # Permissions do not bind root, so check as well that nothing was written there.
     assert set(site.rglob("*")) == installed
-    assert {
-        site / "formulasurv" / "py.typed",
-        site / "formulasurv_data" / "leaf_discs.csv",
-    } <= installed
+    [package] = [path for path in site.iterdir() if path.suffix != ".dist-info"]
+    assert {package / "py.typed", package / "data" / "README.md"} <= installed

@@ -10,9 +10,9 @@ from formulasurv.errors import unknown
 def load_dataset(name: str) -> pd.DataFrame:
     """A bundled data set, such as `"leaf_discs"` or `"simulated_beetles"`.
 
-    The README beside the files gives each one's columns, source and licence.
+    `data/README.md`, in the package's folder, gives each one's columns, source and licence.
     """
-    folder = resources.files("formulasurv_data")
+    folder = resources.files("formulasurv") / "data"
     files = {
         file.name.removesuffix(".csv"): file
         for file in folder.iterdir()
