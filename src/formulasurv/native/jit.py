@@ -1,31 +1,24 @@
-"""How functions are compiled, cached on disk, and called by address.
+"""How functions are compiled, and called by address.
 
 Only entry points are cached. They call one another by address, so that the log density is
 compiled once for all families, and a family once for all formulas.
 """
 
-import hashlib
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-import numba
-import platformdirs
 from llvmlite import binding, ir
 from numba import types
-from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, register_jitable
+
+from formulasurv.native.cache import cached_callback
 
 # NumPy's error model turns division by zero into inf, which leaves loops free to vectorise.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 INLINE = _HELPER | {"forceinline": True}
-
-_COMPILED_SOURCES = ("native", "families", "priors", "engines/compiled")
 
 
 def helper[F: Callable[..., Any]](function: F) -> F:
@@ -46,50 +39,14 @@ def reduction[F: Callable[..., Any]](function: F) -> F:
 @cache
 def entry_point(function: Callable[..., Any], signature: Any, label: str) -> Any:
     """The function as a C callback, from the disk cache if it is there."""
-    with _our_settings(), event.install_listener("numba:compile", _Announcer(label)):
-        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
-
-
-@contextmanager
-def _our_settings() -> Iterator[None]:
-    """Both are global, so they hold only while nothing else can compile."""
+    # LLVM's options are global, so ours holds only while nothing else can compile.
     with global_compiler_lock:
-        users_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(_cache_folder(users_folder))
         # Each step of an exp waits for the last, so a loop works on three vectors of rows at once.
         binding.set_option("", "-force-vector-interleave=3")
         try:
-            yield
+            return cached_callback(function, signature, _OPTIONS, label)
         finally:
             binding.set_option("", "-force-vector-interleave=0")
-            numba.config.CACHE_DIR = users_folder
-
-
-@cache
-def _cache_folder(users_folder: str) -> Path:
-    # numba watches only an entry point's own file, so the folder is named for all the sources.
-    digest = hashlib.sha256()
-    for folder in _COMPILED_SOURCES:
-        for source in sorted((Path(__file__).parents[1] / folder).glob("*.py")):
-            digest.update(source.read_bytes())
-    return Path(users_folder or platformdirs.user_cache_dir("formulasurv"), digest.hexdigest()[:16])
-
-
-class _Announcer(event.Listener):
-    """Explains the wait, once for each label, when numba really does compile."""
-
-    announced: set[str] = set()  # noqa: RUF012
-
-    def __init__(self, label: str) -> None:
-        self.label = label
-
-    def on_start(self, event: object) -> None:
-        if self.label not in self.announced:
-            self.announced.add(self.label)
-            sys.stderr.write(f"formulasurv: compiling {self.label} (first use only)\n")
-
-    def on_end(self, event: object) -> None:
-        pass
 
 
 @intrinsic
