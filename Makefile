@@ -1,8 +1,9 @@
-# Each target sets up .venv first. Choose the interpreter with `make PYTHON=python3.13 ...`.
+# Most targets set up .venv first. Choose the interpreter with `make PYTHON=python3.13 ...`.
 PYTHON ?= python3 python3.13 python3.12
 BIN = .venv/bin
+LOWEST = .venv-lowest
 
-.PHONY: demo test lint docs pages benchmark
+.PHONY: demo test lint docs pages benchmark lowest
 
 demo: .venv/installed
 	$(BIN)/python vignettes/leaf_discs.py
@@ -25,6 +26,13 @@ pages: .venv/installed
 
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/against_bambi.py
+
+# The lowest declared version of Python and of each dependency, in a fresh environment.
+lowest:
+	python3.12 -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct '.[dask]'
+	$(LOWEST)/bin/python tests/lowest_versions.py
 
 .venv/installed: pyproject.toml
 	@for python in $(PYTHON); do \
