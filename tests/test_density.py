@@ -56,6 +56,18 @@ MODELS = {
     "crossed": ("count ~ x + (1|a) + (z|b)", "poisson", {}),
     "nested": ("t ~ 0 + arm + (1|c/b)", "exponential", {}),
     "identity": ("t ~ z + (1|a)", "gamma", {"link": "identity"}),
+    "identity, no groups": ("count ~ 0 + arm + x + offset(z / 9)", "poisson", {"link": "identity"}),
+    "inverse, correlated": ("t ~ z + (z + x|a) + (1|c)", "exponential", {"link": "inverse"}),
+    "identity, bounded": (
+        ["t ~ z + (1|a)", "shape ~ (1|a)"],
+        "weibull",
+        {"link": "identity", "priors": {"Intercept": "gamma(3, 1)", "z": "uniform(-1, 1)"}},
+    ),
+    "identity, bounded slope": (
+        "flag ~ z + (1|a)",
+        "poisson",
+        {"link": "identity", "priors": {"z": "exponential(5)"}},
+    ),
     "probit": ("flag ~ x + (1|a)", "bernoulli", {"link": "probit"}),
     "further formulas": (["t ~ x + (1|a)", "shape ~ z + (1|a)"], "weibull", {}),
     "every kind of row": ([EVERYTHING, "cure ~ z + (1|b)"], "weibull", {}),

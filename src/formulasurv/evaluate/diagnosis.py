@@ -137,7 +137,7 @@ def _diagnose_approximation(posterior: Posterior) -> Diagnosis:
 
 def _cure_for_divergences(posterior: Posterior) -> str:
     if posterior.description.distribution.has_wall:
-        return "The mean must stay above zero under this link; the log link has no such wall."
+        return "The mean must stay above zero under this link; the log link has no such limit."
     if posterior.settings.target_accept is not None:
         return "Leave out target_accept, and it is raised as far as is needed."
     if posterior.details["target_accept"] < 0.99:

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from scipy.sparse.linalg import cg
 from formulasurv.arrays import Floats
 from formulasurv.engines.compiled import density, rows
 from formulasurv.engines.compiled.layout import Layout, Span
+from formulasurv.engines.compiled.lifting import FIELDS, Lifts, lift_workspace_size
 from formulasurv.engines.compiled.scalars import build_factors, constrain
 from formulasurv.engines.compiled.whitening import Whitening
 from formulasurv.native.memory import Packed
@@ -35,6 +36,15 @@ class Quadratic:
         )
 
 
+class Unlifted(NamedTuple):
+    """What lies between the whitening and the lifts, for each position."""
+
+    u: Floats
+    gradients: Floats
+    """By u, of all but the prior that the whitening gives the effects."""
+    records: Floats
+
+
 class Whitened:
     """The exact log posterior, in coordinates where `quadratic` would make it standard normal.
 
@@ -43,7 +53,12 @@ class Whitened:
     """
 
     def __init__(
-        self, layout: Layout, quadratic: Quadratic, theta: Floats, earlier: "Whitened | None" = None
+        self,
+        layout: Layout,
+        lifts: Lifts,
+        quadratic: Quadratic,
+        theta: Floats,
+        earlier: "Whitened | None" = None,
     ) -> None:
         self.layout, self.log_volume = layout, 0.0
         hessian, split = quadratic.hessian, layout.border
@@ -80,6 +95,7 @@ class Whitened:
         work = (
             2 * tape.size
             + density.KEPT * len(layout.priors)
+            + lift_workspace_size(lifts)
             + rows.workspace_size(layout.description.width)
         )
         self.problem = Packed(
@@ -96,8 +112,10 @@ class Whitened:
                 z=self.whitening.z.start,
                 u=self.whitening.u.start,
                 factors=self.whitening.factors.start,
+                first_factor=self.whitening.first_factor.start,
                 work=work,
                 data=layout.data,
+                lifts=lifts,
             )
         )
 
@@ -112,11 +130,24 @@ class Whitened:
 
         `spread` may be a thread pool's `map`, since the compiled code holds no GIL.
         """
+        return self._evaluate(positions, 0, spread)
+
+    def evaluate_unlifted(self, positions: Floats) -> Unlifted:
+        unknowns, count = self.layout.unknowns, len(self.problem.value.lifts.softness)
+        extra = 2 * unknowns + FIELDS * count
+        u, gradients, records = np.hsplit(
+            self._evaluate(positions, extra, map)[2][:, -extra:], [unknowns, 2 * unknowns]
+        )
+        return Unlifted(u, gradients, records.reshape(len(positions), count, FIELDS))
+
+    def _evaluate(
+        self, positions: Floats, extra: int, spread: Callable[..., Any]
+    ) -> tuple[Floats, Floats, Floats]:
         positions = np.ascontiguousarray(positions, dtype=float)
         values, gradients = np.empty((len(positions), 1)), np.empty_like(positions)
-        draws = np.empty((len(positions), self.layout.dimension + len(self.layout.coefficients)))
-        function = density.evaluator().ctypes
-        wants = density.WANT_DENSITY | density.WANT_DRAW
+        length = self.layout.dimension + len(self.layout.coefficients) + extra
+        draws, function = np.empty((len(positions), length)), density.evaluator().ctypes
+        wants = density.WANT_DENSITY | density.WANT_DRAW | (density.WANT_LIFTS if extra else 0)
 
         def evaluate_one(*arrays: Floats) -> None:
             function(self.problem.address, *map(ctypes.c_double.from_buffer, arrays), wants)

@@ -12,6 +12,7 @@ import numpy as np
 from numba import carray, types
 
 from formulasurv.engines.compiled.knees import unbend
+from formulasurv.engines.compiled.lifting import FIELDS, Lifts, lift, lift_back, lift_workspace_size
 from formulasurv.engines.compiled.machine import Program, run
 from formulasurv.engines.compiled.rows import Data, log_likelihood
 from formulasurv.engines.compiled.scalars import (
@@ -25,7 +26,7 @@ from formulasurv.native.memory import Matrix, Table, Vector, unpack, view
 from formulasurv.native.vectors import add_scaled, fill
 
 LABEL = "the log density"
-WANT_DENSITY, WANT_DRAW = 1, 2
+WANT_DENSITY, WANT_DRAW, WANT_LIFTS = 1, 2, 4
 KEPT = 3
 """For each scalar: its unconstrained form, and the slopes in that of its value and log prior."""
 ZERO, ONE = 0, 1
@@ -47,15 +48,20 @@ class Problem(NamedTuple):
     z: int
     u: int
     factors: int
+    first_factor: int
     """Where these are in that memory. Its first place is what it adds to the log density."""
     work: int
     data: Data
+    lifts: Lifts
 
 
 def _evaluate(
     address: int, position: Any, gradient: Any, value: Any, draw: Any, wants: int
 ) -> None:
-    """Write the log density and its gradient, or a draw (u, then the scalars), or both."""
+    """Write the log density and its gradient, or a draw (u, then the scalars), or both.
+
+    With WANT_LIFTS the draw goes on with the unlifted u, the gradient by it, and the lifts' record.
+    """
     problem = unpack(address, Problem)
     dimension, effects, bar, program = (
         problem.dimension,
@@ -88,14 +94,28 @@ def _evaluate(
     add_scaled(view(work, problem.z, size), 1.0, x, unknowns)
     run(program.forward, program.constants, program.indices, work)
 
-    for i in range(unknowns if wants & WANT_DRAW else 0):
-        out[i] = u[i]
+    lifts, lift_start = problem.lifts, 2 * bar + kept.size
+    lift_work, square = view(work, lift_start, size), (lifts.effects, lifts.effects)
+    first_factor = view(work, problem.first_factor, square)
+    is_lifted = len(lifts.places) > 0
     for i in range(problem.coefficients):
         unconstrained[i] = u[effects + i]
+    if is_lifted:
+        for i in range(problem.coefficients):
+            u[effects + i] = constrain(problem.priors[i], unconstrained[i])[0]
+        log_density += lift(lifts, u, effects, first_factor, lift_work)
+    for i in range(problem.coefficients):
+        # Only coefficients with no bounds are lifted, and they are their own unconstrained forms.
+        is_moved = len(lifts.direction) > 0 and lifts.direction[i] != 0.0
+        current = u[effects + i] if is_moved else unconstrained[i]
+        if wants & WANT_DRAW:
+            out[effects + i] = current
         u[effects + i], slopes[i], log_prior, prior_slopes[i] = constrain(
-            problem.priors[i], u[effects + i]
+            problem.priors[i], current
         )
         log_density += log_prior
+    for i in range(effects if wants & WANT_DRAW else 0):
+        out[i] = u[i]
     for i in range(scalars if wants & WANT_DRAW else 0):
         out[unknowns + i] = u[effects + i]
 
@@ -104,14 +124,24 @@ def _evaluate(
             if problem.priors[i, LOGGED]:
                 u[effects + i], slopes[i] = math.log(u[effects + i]), slopes[i] / u[effects + i]
         u[dimension] = 1.0  # the coefficient of every offset
-        value[0] = (
-            log_density
-            + work[0]
-            + log_likelihood(problem.data, u, u_bar, work, 2 * bar + kept.size)
-        )
+        scratch = lift_start + lift_workspace_size(lifts)
+        value[0] = log_density + work[0] + log_likelihood(problem.data, u, u_bar, work, scratch)
+        if is_lifted:
+            for i in range(len(lifts.direction)):
+                if lifts.direction[i] != 0.0:
+                    u_bar[effects + i] += prior_slopes[i]
+                    prior_slopes[i] = 0.0
+            first_factor_bar = view(work, bar + problem.first_factor, square)
+            lift_back(lifts, u, u_bar, effects, first_factor, first_factor_bar, lift_work)
         for i in range(problem.coefficients):
             u_bar[effects + i] = u_bar[effects + i] * slopes[i] + prior_slopes[i]
             u[effects + i] = unconstrained[i]
+        if wants & WANT_LIFTS:
+            rest = view(out, unknowns + scalars, size)
+            for i in range(unknowns):
+                rest[i], rest[unknowns + i] = u[i], u_bar[i]
+            for i in range(FIELDS * len(lifts.softness)):
+                rest[2 * unknowns + i] = lift_work[i]
         work[bar] = 1.0
         run(program.backward, program.constants, program.indices, work)
         build_factors_back(problem.covariances, u, factors, factors_bar, u_bar)

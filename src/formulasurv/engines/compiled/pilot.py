@@ -19,6 +19,7 @@ from formulasurv.engines.compiled.approximation import (
 )
 from formulasurv.engines.compiled.knees import bend, knee
 from formulasurv.engines.compiled.layout import Layout
+from formulasurv.engines.compiled.lift_fit import LiftFit, plan_lifts
 from formulasurv.engines.compiled.rows import ABSENT
 from formulasurv.engines.compiled.scalars import LOGGED, constrain, unconstrain
 from formulasurv.errors import DataError
@@ -66,11 +67,25 @@ class _Pilot:
         if layout.staged:
             # A shape trades off against the group scales, and exact curvature overstates that.
             self.in_border[:2] = False
+        self.lifts = plan_lifts(layout)
+        self.lift_fit = LiftFit(layout, self.lifts) if len(self.lifts.places) else None
         self.latest: Any = None
         self.z = _balanced_draws(layout.unknowns)
 
     def run(self) -> tuple[Whitened, Floats]:
-        state, theta = self._start()
+        u, theta = self._crude_estimate()
+        state, theta = self._converge(u, theta)
+        if self.lift_fit:
+            # A draw that is far into a lift would be thrown by a change in it, so start afresh.
+            u = state.u.mean(axis=0)
+            self.lift_fit.fit_softness(*self._derivatives(u[None])[:2])
+            state, theta = self._converge(u, theta)
+        knees = self._knees(state.quadratic.hessian.diagonal())
+        state.whitened.bend_at(knees)
+        return state.whitened, bend(theta, knees)
+
+    def _converge(self, u: Floats, theta: Floats) -> tuple[_State, Floats]:
+        state = self._narrow_start(u, theta)
         steps, directions, step = np.full(len(theta), 0.4), np.zeros(len(theta)), 1.0
         for _ in range(_ROUNDS):
             # Sign-based steps (Rprop) need no curvature, which varies hugely between scales.
@@ -85,9 +100,7 @@ class _Pilot:
             state, step = self._improve(state, theta, min(1.0, 2 * step))
             if abs(state.bound - before) < 0.05 and (step > 0.2 or state.bound <= before + 1e-3):
                 break
-        knees = self._knees(state.quadratic.hessian.diagonal())
-        state.whitened.bend_at(knees)
-        return state.whitened, bend(theta, knees)
+        return state, theta
 
     def _knees(self, information: Floats) -> Floats:
         layout = self.layout
@@ -97,26 +110,31 @@ class _Pilot:
                 knees[place] = knee(information[effects])
         return knees[layout.unknowns :]
 
-    def _start(self) -> tuple[_State, Floats]:
-        """A narrow approximation around a crude estimate, so that its draws are all possible."""
+    def _crude_estimate(self) -> tuple[Floats, Floats]:
+        """u, and the unconstrained scales and correlations."""
         layout = self.layout
-        crude = layout.description.priors.crude
         start = self.medians.copy()
-        for name, value in crude.items():
+        for name, value in layout.description.priors.crude.items():
             row = layout.prior_table[layout.place[name] - layout.effects]
             if row[1] < value < row[2]:
                 start[layout.place[name] - layout.effects] = unconstrain(row, value)
-        theta = start[self.count :]
-        u = np.concatenate([np.zeros(layout.effects), start[: self.count]])
-        local = self._linearise(u[None])
+        coefficients, theta = start[: self.count], start[self.count :]
+        if self.lift_fit:
+            values = [
+                constrain(*pair)[0] for pair in zip(layout.prior_table, coefficients, strict=False)
+            ]
+            coefficients = coefficients + self.lift_fit.move_above_zero(np.array(values))
+        return np.concatenate([np.zeros(layout.effects), coefficients]), theta
+
+    def _narrow_start(self, u: Floats, theta: Floats) -> _State:
+        """A narrow approximation around u, so that its draws are all possible."""
+        hessian = self._derivatives(u[None])[0]
         for tightness in (1.0, 1e2, 1e4, 1e8):
-            diagonal = local.hessian.diagonal() * tightness
-            narrow = Quadratic(
-                local.hessian + sparse.diags_array(diagonal), local.hessian @ u + diagonal * u
-            )
+            diagonal = hessian.diagonal() * tightness
+            narrow = Quadratic(hessian + sparse.diags_array(diagonal), hessian @ u + diagonal * u)
             state = self._assess(narrow, theta)
             if np.isfinite(state.bound):
-                return state, theta
+                return state
         raise DataError(
             "The data have no probability at the starting values. Look for an extreme response or "
             "offset, or for a prior that rules out the data; with an identity link, try "
@@ -125,12 +143,23 @@ class _Pilot:
 
     def _improve(self, state: _State, theta: Floats, step: float) -> tuple[_State, float]:
         """Move towards the quadratic that fits at the current draws, as far as that helps."""
-        target = self._linearise(state.u)
-        for _ in range(_HALVINGS):
-            trial = self._assess(state.quadratic.towards(target, step), theta)
-            if trial.bound > state.bound - 0.02:
-                return trial, step
-            step /= 2
+        hessian, gradients, slopes = self._derivatives(state.u)
+        u = state.u
+        if self.lift_fit:
+            u, gradients, records = state.whitened.evaluate_unlifted(self._positions(theta))
+            hessian = self.lift_fit.unlifted_curvature(hessian, slopes, records)
+        centre, gradient = u.mean(axis=0), gradients.mean(axis=0)
+        attempts = [(hessian, step, _HALVINGS)]
+        if self.lift_fit:
+            # The lifts' curvature is rough, and where it misleads the centre can still improve.
+            attempts = [(hessian, step, 4), (state.quadratic.hessian, 1.0, _HALVINGS)]
+        for curvature, step, halvings in attempts:
+            target = Quadratic(curvature, curvature @ centre + gradient)
+            for _ in range(halvings):
+                trial = self._assess(state.quadratic.towards(target, step), theta)
+                if trial.bound > state.bound - 0.02:
+                    return trial, step
+                step /= 2
         return state, step
 
     def _assess(
@@ -138,18 +167,23 @@ class _Pilot:
     ) -> _State:
         if whitened is None or not self.layout.coupled:
             try:
-                whitened = self.latest = Whitened(self.layout, quadratic, theta, self.latest)
+                whitened = self.latest = Whitened(
+                    self.layout, self.lifts, quadratic, theta, self.latest
+                )
             except np.linalg.LinAlgError:
                 return _State(quadratic, self.latest, -np.inf, theta, self.z)
-        positions = np.hstack([self.z, np.tile(theta, (len(self.z), 1))])
-        values, gradients, draws = whitened.evaluate(positions)
+        values, gradients, draws = whitened.evaluate(self._positions(theta))
         bound = values.mean() if np.isfinite(gradients).all() else -np.inf
         unknowns = self.layout.unknowns
         return _State(
             quadratic, whitened, bound, gradients[:, unknowns:].mean(axis=0), draws[:, :unknowns]
         )
 
-    def _linearise(self, u: Floats) -> Quadratic:
+    def _positions(self, theta: Floats) -> Floats:
+        return np.hstack([self.z, np.tile(theta, (len(self.z), 1))])
+
+    def _derivatives(self, u: Floats) -> tuple[Any, Floats, Floats]:
+        """The draws' mean curvature, their gradients, and the mean slope of each value in u."""
         layout, effects, centre = self.layout, self.layout.effects, u.mean(axis=0)
         values, slopes, prior_slopes = u.copy(), np.ones_like(u), np.zeros_like(u)
         prior_precision = np.zeros(layout.unknowns)
@@ -179,9 +213,7 @@ class _Pilot:
         scale = slopes.mean(axis=0)
         hessian.data *= scale[hessian.indices] * np.repeat(scale, np.diff(hessian.indptr))
         hessian = hessian + sparse.diags_array(prior_precision, format="csr")
-        return Quadratic(
-            hessian, hessian @ centre + (gradient * slopes + prior_slopes).mean(axis=0)
-        )
+        return hessian, gradient * slopes + prior_slopes, scale
 
     def _without_excess(self, hessian: sparse.csr_array, excess: Floats) -> sparse.csr_array:
         """Take back from the border what was added row by row, as far as the sum stays positive.

@@ -36,6 +36,9 @@ class Whitening:
             pulls = self._slot(f"pulls{k}", effects, 1 + size, span.levels)
             stages.append((spread, root, tape.product(root, tape.product(spread.T, pulls))))
 
+        self.first_factor = stages[0][0] if stages else self.factors
+        """S for the first stage."""
+
         border = self.u.part(layout.border, size, 1, 1)
         if layout.coupled or layout.small:
             hessian = tape.add(tape.zeros(size, size, 1), self._slot("hessian", size, size, 1))
