@@ -59,11 +59,11 @@ class Factor:
         columns = self._read(frame)
         for variable, column in zip(variables, columns, strict=True):
             learn_levels(column, str(variable))
-        self.levels = factorize(self._join(columns))[1]
+        self.levels = factorize(self.join(columns))[1]
 
     def codes(self, frame: pd.DataFrame, allow_new: bool = False) -> Ints:
         """Each row's level. New levels are numbered after the fitted ones."""
-        codes, unseen = match_levels(self._join(self._read(frame)), self.levels)
+        codes, unseen = match_levels(self.join(self._read(frame)), self.levels)
         if unseen and not allow_new:
             raise DataError(
                 f"The model was not fitted to {self.name} {listing(unseen)}. Check the labels, or "
@@ -81,7 +81,7 @@ class Factor:
         return columns
 
     @staticmethod
-    def _join(columns: list[pd.Series]) -> pd.Series:
+    def join(columns: list[pd.Series]) -> pd.Series:
         if len(columns) == 1:
             return columns[0]
         parts = [factorize(column) for column in columns]

@@ -48,7 +48,7 @@ def read_response(
     value, success = _read_value(side.value, family, evaluator, frame)
     trials = read_trials(side, family, evaluator, frame)
     window = read_window(side, family, evaluator, frame)
-    weight = _read_weights(side, evaluator, frame)
+    weight = read_weights(side, evaluator, frame)
     if side.time is not None:
         totals = _read_totals(side, side.time, value, trials, evaluator, frame)
         for values, term in [(window[0], "trunc"), (window[1], "trunc"), (weight, "weights")]:
@@ -160,7 +160,7 @@ def _read_value(
     return value, None
 
 
-def _read_weights(side: LeftSide, evaluator: Evaluator, frame: pd.DataFrame) -> Floats:
+def read_weights(side: LeftSide, evaluator: Evaluator, frame: pd.DataFrame) -> Floats:
     if side.weights is None:
         return np.ones(len(frame))
     weight = evaluator.numbers(side.weights, frame)
