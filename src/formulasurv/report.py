@@ -9,6 +9,7 @@ from formulasurv.description import Description
 from formulasurv.errors import counted
 from formulasurv.evaluate.diagnosis import Diagnosis
 from formulasurv.families.family import Support
+from formulasurv.families.records import Records
 from formulasurv.families.spline import SplineFamily
 from formulasurv.formula.coding import Name
 from formulasurv.posterior import Posterior
@@ -91,13 +92,7 @@ def _counts(description: Description) -> str:
         events = counted(weight[~open_ended].sum(), "event")
         text += f": {events} between inspections, {total(open_ended, 'right-censored')}"
     elif is_time or not records.exact.all():
-        floor = np.maximum(records.window_lower, 0.0 if is_time else -np.inf)
-        bounded = ~records.exact & ~open_ended
-        left = bounded & (records.lower <= floor)
-        kinds = {"right": open_ended, "left": left, "interval": bounded & ~left}
-        detail = ", ".join(total(rows, kind) for kind, rows in kinds.items() if weight[rows].any())
-        text += f": {counted(weight[records.exact].sum(), 'event' if is_time else 'exact value')}"
-        text += f", {total(~records.exact, 'censored')}" + f" ({detail})" * bool(detail)
+        text += f": {_censoring(records, is_time)}"
     elif support in (Support.SUCCESSES, Support.BINARY):
         successes, trials = np.sum(weight * records.lower), np.sum(weight * records.trials)
         text += f": {successes:,.10g} successes in {counted(trials, 'trial')}"
@@ -107,6 +102,29 @@ def _counts(description: Description) -> str:
     if description.left.weights is not None:
         text += f"; counted by weight, {weight.sum():,.10g} in all"
     return text
+
+
+def _censoring(records: Records, is_time: bool) -> str:
+    bounded = ~records.exact & ~records.right_censored
+    left = bounded & (
+        records.lower <= np.maximum(records.window_lower, 0.0 if is_time else -np.inf)
+    )
+    exact, right, before, between = (
+        records.weight[rows].sum()
+        for rows in (records.exact, records.right_censored, left, bounded & ~left)
+    )
+
+    def detail(totals: dict[str, float]) -> str:
+        parts = [f"{total:,.10g} {kind}" for kind, total in totals.items() if total]
+        return f" ({', '.join(parts)})" if parts else ""
+
+    # An event is no less an event for being known only to lie before a time, or between two.
+    if is_time and before + between:
+        kinds = detail({"exact": exact, "left-censored": before, "interval-censored": between})
+        return f"{counted(exact + before + between, 'event')}{kinds}, {right:,.10g} right-censored"
+    kinds = detail({"right": right, "left": before, "interval": between})
+    seen = counted(exact, "event" if is_time else "exact value")
+    return f"{seen}, {right + before + between:,.10g} censored{kinds}"
 
 
 def _prior_notes(description: Description, name: Name) -> str:
