@@ -1,6 +1,8 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
+from helpers import fixed, needs_shared, shared_data
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -20,6 +22,8 @@ PLOTS = {
     "categories": (lambda fit, **ax: fit.plot_bands("sex", **ax), Axes, "female"),
     "survival": (lambda fit, **ax: fit.plot_survival(**ax), Axes, "female"),
     "hazard": (lambda fit, **ax: fit.plot_hazard(by=SITE, **ax), Axes, "_$AN"),
+    "survival by two": (lambda fit, **ax: fit.plot_survival(by=["sex", SITE], **ax), Axes, SITE),
+    "held": (lambda fit, **ax: fit.plot_hazard_ratio("sex", **ax), Axes, f"at {DOSE} = "),
     "hazard ratio": (lambda fit, **ax: fit.plot_hazard_ratio(**ax), Axes, DOSE),
     "groups": (lambda fit, **ax: fit.plot_groups(**ax), Axes, "_$AN"),
     "parallel": (lambda fit, **ax: fit.plot_parallel(**ax), Axes, DOSE),
@@ -76,6 +80,86 @@ def test_the_ecdf_plot_draws_its_table(beetle_fit):
 def test_survival_curves_follow_kaplan_meier(kidney_fit):
     curve, steps = (line.get_xydata() for line in kidney_fit.plot_survival(by="sex").lines[:2])
     assert np.abs(np.interp(steps[:, 0], *curve.T) - steps[:, 1]).max() < 0.12
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("kind", ["survival", "hazard"])
+@pytest.mark.parametrize("groups", [None, "typical"])
+@pytest.mark.parametrize("by", [["defence"], ["defence", "trial"]])
+def test_curves_agree_with_predictions(beetles, kind, by, groups):
+    fit = fixed(
+        "t ~ defence + (1|trial)", beetles, "weibull", {"shape": 2, "1|trial_sigma": 0.4}, draws=500
+    )
+    ax = getattr(fit, f"plot_{kind}")(by=by, groups=groups)
+    times, curve = ax.lines[0].get_data()
+    table = fit.predict(kind, beetles[by].sort_values(by)[:1], at=times, groups=groups)
+    assert_allclose(curve, table["estimate"], rtol=1e-4)
+    band = ax.collections[0].get_paths()[0].vertices
+    at_one_time = band[band[:, 0] == times[20], 1]
+    assert_allclose(np.sort(at_one_time), table[["lower", "upper"]].iloc[20], rtol=1e-4)
+
+
+@needs_shared
+def test_a_treatment_of_whole_groups_gets_the_spread_between_them():
+    beetles = shared_data("beetles").rename(columns={"time to death (min)": "t"})
+    fit = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+    band = pd.DataFrame(fit.plot_survival(by="defence").collections[0].get_paths()[0].vertices)
+    edges = band.groupby(0)[1].agg(["min", "max"])
+    assert_allclose(
+        [np.interp(100, edges.index, edges[end]) for end in edges], [0.29, 0.83], atol=0.03
+    )
+
+
+def test_an_axis_of_intervals_is_named_for_both_bounds():
+    fit = fs.prior_predictive(
+        "Surv(a, b, type='interval2') ~ 1", {"a": [1, 2], "b": [3, 4]}, draws=5
+    )
+    assert fit.plot_survival().get_xlabel() == "time (a to b)"
+
+
+def test_the_curve_of_many_rows_is_their_average():
+    data = {"t": np.linspace(1, 20, 3000), "x": np.random.default_rng(0).normal(size=3000)}
+    fit = fixed("t ~ x", data, "exponential", {"Intercept": 1, "x": 2})
+    times, curve = fit.plot_survival().lines[0].get_data()
+    expected = np.exp(-times[:, None] / np.exp(1 + 2 * data["x"])).mean(axis=1)
+    assert_allclose(curve, expected, atol=1e-3)
+
+
+def test_curves_of_truncated_times_say_that_they_are_conditional(kidney):
+    fit = fixed("Surv(time / 2, time, status) ~ 1", kidney, "exponential", {"Intercept": 4})
+    assert "first entry" in fit.plot_survival().get_title()
+    fit = fixed("time | trunc(ub=600) ~ 1", kidney, "exponential", {"Intercept": 4})
+    assert fit.plot_survival().get_title().startswith("observed among those with the event")
+    assert fit.plot_hazard().get_title() == ""
+
+
+@pytest.mark.parametrize("sexes", [["female", "male"], [1, 2]])
+def test_a_hazard_ratio_is_shown_for_each_category_that_it_interacts_with(kidney, sexes):
+    data = kidney.assign(rx=kidney.id % 2, sex=np.where(kidney.sex == "female", *sexes))
+    values = {"Intercept": 4, "rx": 0.2, "sex": 0.1, "rx:sex": 0.5, "age": 0, "rx:age": 0.01}
+    fit = fixed("Surv(time, status) ~ rx * sex + rx * age", data, "exponential", values)
+    ax = fit.plot_hazard_ratio("rx")
+    assert legend_of(ax)[:2] == [f"rx 1 against 0, sex = {sex}" for sex in sexes]
+    assert ax.get_title() == "at age = 45"
+    codes = np.array([1, 2] if sexes == [1, 2] else [0, 1])
+    assert_allclose([line.get_ydata()[0] for line in ax.lines[:2]], np.exp(-0.65 - 0.5 * codes))
+    assert fit.plot_hazard_ratio("rx", by=[]).get_title() == f"at sex = {sexes[0]}, age = 45"
+    with pytest.raises(ValueError, match="Choose from 'sex', 'age'"):
+        fit.plot_hazard_ratio("rx", by="disease")
+    with pytest.raises(ValueError, match="two or more"):
+        fit.plot_hazard_ratio("rx", [1])
+
+
+def test_every_plot_that_splits_takes_a_list(kidney_fit):
+    by = ["sex", "disease"]
+    assert legend_of(kidney_fit.plot_bands("age", by=by, seed=1))[0] == "female:AN"
+    panels = kidney_fit.plot_ppc_ecdf(by=by, draws=5, seed=1).axes
+    assert (len(panels), panels[0].get_title()) == (8, "sex:disease = female:AN")
+    strips, curves = kidney_fit.model.plot_data(by=by, hue=["sex"]).axes
+    assert (strips.get_ylabel(), legend_of(curves)) == ("sex:disease", ["female", "male"])
 
 
 def test_survival_curves_are_refused_for_counts(disc_fit):

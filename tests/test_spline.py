@@ -111,7 +111,7 @@ def test_hazards_are_recovered_at_about_the_nominal_rate(cumulative, right):
     if cumulative is crossing:
         ratio = fit.plot_hazard_ratio().lines[0].get_ydata()
         assert ratio[0] < 0.5 < 2 < ratio[-1]
-        assert fit.summary(ratios=True).loc["arm", "ratio"] == ""
+        assert fit.summary(ratios=True).loc["arm", "ratio"].startswith("cumulative hazard at")
 
 
 def test_the_unit_of_time_changes_no_survival_probability(kidney):
@@ -167,7 +167,7 @@ def test_no_knots_is_weibull(kidney):
 def test_the_standardised_rmst_difference_agrees_with_standsurv():
     fit = fs.fit("Surv(time, status) ~ age + sex", shared_data("lung"), seed=1)
     table = fit.contrast("rmst", "sex", [1, 2], at=730)
-    assert list(table) == ["at", "estimate", "lower", "upper"]
+    assert list(table) == ["level", "reference", "at", "estimate", "lower", "upper"]
     assert table["estimate"].item() == pytest.approx(99.8, abs=0.3 * 32.5)
     assert (table["upper"] - table["lower"]).item() / 3.92 == pytest.approx(32.5, rel=0.1)
 

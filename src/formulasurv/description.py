@@ -21,8 +21,31 @@ from formulasurv.priors.assignment import Priors
 
 MAX_PLOTTED_LEVELS = 60
 
+By = str | Sequence[str] | None
+"""What rows are split by: a column or grouping factor, several, or nothing."""
+
 Draws = Mapping[Name, Floats]
 """Each parameter's draws along the first axis. Group effects have a second, for the levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The data's rows, divided by the values of some columns."""
+
+    codes: Ints
+    """Each row's level."""
+    levels: list[Any]
+    """The values that occur, joined as in "a:b" for several columns; `[None]` for no column."""
+    values: pd.DataFrame
+    """For each level, its value in each of the columns."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.values)
+
+    @property
+    def title(self) -> str | None:
+        return ":".join(self.names) or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +131,17 @@ class Description:
     def evaluator(self) -> Evaluator:
         return self.predictors[0].evaluator
 
-    def column(self, name: str) -> pd.Series:
-        """A grouping factor's labels or any column of the data, with no value missing."""
+    def column(self, by: str | Sequence[str]) -> pd.Series:
+        """A grouping factor's labels or any column of the data, with no value missing.
+
+        Several give a label for each combination, such as "a:b", as a crossed factor does.
+        """
+        if not (names := names_in(by)):
+            raise ValueError("by= must name at least one column.")
+        columns = [self._one_column(name) for name in names]
+        return Factor.join(columns).set_axis(self.frame.index).rename(":".join(names))
+
+    def _one_column(self, name: str) -> pd.Series:
         if name in self.factors:
             labels = pd.Categorical.from_codes(self.codes[name], self.factors[name].levels)
             return pd.Series(labels, index=self.frame.index)
@@ -117,16 +149,19 @@ class Description:
         refuse_rows(values.isna().to_numpy(), self.frame, f"{name!r} is missing", "Fill it in.")
         return values
 
-    def split(self, by: str | None) -> tuple[Ints, list[Any]]:
-        """Each row's level of what a plot is split by, and the levels."""
-        if by is None:
-            return np.zeros(len(self.frame), dtype=np.int64), [None]
-        codes, levels = factorize(self.column(by))
+    def split(self, by: By) -> Split:
+        """The rows as a plot, or the table behind one, divides them."""
+        if not (names := names_in(by)):
+            return Split(np.zeros(len(self.frame), dtype=np.int64), [None], pd.DataFrame(index=[0]))
+        column = self.column(names)
+        codes, levels = factorize(column)
         if len(levels) > MAX_PLOTTED_LEVELS:
             raise ValueError(
-                f"{by!r} has {len(levels):,} values; a plot can show {MAX_PLOTTED_LEVELS}."
+                f"{column.name!r} has {len(levels):,} values; a plot can show {MAX_PLOTTED_LEVELS}."
             )
-        return codes, levels
+        first = np.unique(codes, return_index=True)[1]
+        values = {name: self._one_column(name).iloc[first].tolist() for name in names}
+        return Split(codes, levels, pd.DataFrame(values))
 
     def uncentre(self, draws: Draws) -> Draws:
         """From the coefficients that the priors apply to, to those that the summary prints."""
@@ -141,3 +176,10 @@ class Description:
         """The same model, priors and bases, with other weights on its records."""
         records = replace(self.response.records, weight=np.asarray(weight, dtype=float))
         return replace(self, response=replace(self.response, records=records))
+
+
+def names_in(by: By) -> list[str]:
+    names = [] if by is None else [by] if isinstance(by, str) else by
+    if not (isinstance(names, list | tuple | pd.Index) and all(isinstance(n, str) for n in names)):
+        raise ValueError("by= takes the name of a column of the data, or a list of names.")
+    return list(dict.fromkeys(names))

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from formulasurv import plots
+from formulasurv.description import By
 from formulasurv.errors import unknown
 from formulasurv.evaluate import observed, parameters, replicates
 from formulasurv.evaluate.pit import loo_pit
 from formulasurv.evaluate.uniformity import ecdf_differences
 from formulasurv.posterior import Posterior
 from formulasurv.predict.bands import bands
-from formulasurv.predict.curve_tables import curve_table, hazard_ratio_tables
+from formulasurv.predict.curve_tables import curve_table, group_modes
+from formulasurv.predict.hazard_ratios import hazard_ratio_tables
 from formulasurv.predict.intervals import PROB, check_prob
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ class FitPlots:
         self,
         *,
         diff: bool = False,
-        by: str | None = None,
+        by: By = None,
         kind: str = "bands",
         draws: int | None = None,
         prob: float = PROB,
@@ -39,19 +41,39 @@ class FitPlots:
         """The data's distribution function against those of replicated data.
 
         Censored data are estimated by Kaplan-Meier or Turnbull, and the replicates are censored
-        as they were. `diff` subtracts the replicates' median, and `kind="overlay"` draws single
-        replicates in place of bands. `by` gives each level a panel and returns the figure; `ax`
-        is then one Axes for them all, or one for each.
+        as they were.
+
+        Parameters
+        ----------
+        diff
+            Whether to subtract the replicates' median.
+        by
+            A column or grouping factor, or a list of them, to give each level a panel.
+        kind
+            `"bands"`, or `"overlay"` for single replicates.
+        draws
+            The number of replicates.
+        ax
+            With `by`, one Axes for all the levels, or one for each.
+
+        Returns
+        -------
+        The Axes, or the figure if there are several.
+
+        Examples
+        --------
+        >>> fit.plot_ppc_ecdf(by=["sex", "disease"], seed=1)
         """
         if kind not in ("bands", "overlay"):
             raise ValueError(unknown("kind of plot", kind, ["bands", "overlay"]))
         description, overlay = self._posterior.description, kind == "overlay"
+        split = description.split(by)
         parts = replicates.replicate(
-            self._posterior, by, draws or (_OVERLAID if overlay else None), seed
+            self._posterior, split, draws or (_OVERLAID if overlay else None), seed
         )
         source = "prior" if self._posterior.is_prior else "posterior"
         return plots.draw_ecdfs(
-            parts, observed.value_label(description), by, source, diff, overlay, prob, ax
+            parts, observed.value_label(description), split.title, source, diff, overlay, prob, ax
         )
 
     def plot_pit(
@@ -71,7 +93,7 @@ class FitPlots:
         self,
         x: str,
         *,
-        by: str | None = None,
+        by: By = None,
         groups: str | None = None,
         predictive: bool = True,
         prob: float = PROB,
@@ -80,9 +102,25 @@ class FitPlots:
     ) -> "Axes":
         """The data along the predictor `x`, with bands for the expected value and a new one.
 
-        With `by` there is a curve for each level and, if it is a grouping factor, one for a new
-        level. Other predictors stay at their median or commonest value, and other factors are
-        treated as `groups` says: averaged, by default.
+        Other predictors stay at their median or commonest value, which the title gives.
+
+        Parameters
+        ----------
+        by
+            A column or grouping factor, or a list of them, to give each level a curve.
+            A grouping factor on its own also gets one for a new level.
+        groups
+            How to treat the factors that `by` does not name; averaged, by default.
+        predictive
+            Whether to draw the band of a new observation.
+
+        Returns
+        -------
+        The Axes. `bands_data` gives the table.
+
+        Examples
+        --------
+        >>> fit.plot_bands("age", by="sex", seed=1)
         """
         posterior = self._posterior
         return plots.draw_bands(
@@ -95,26 +133,55 @@ class FitPlots:
     def plot_survival(
         self,
         *,
-        by: str | None = None,
+        by: By = None,
         groups: str | None = None,
         prob: float = PROB,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """The fitted survival curve of the data's rows, over their Kaplan-Meier or Turnbull curve.
 
-        `by` is any column, and by default the first predictor with up to six values.
+        Parameters
+        ----------
+        by
+            A column or grouping factor, or a list of them, to give each level a curve.
+            The default is the first predictor with up to six values; `[]` gives one curve.
+        groups
+            As in `predict`. The default is `"fitted"` for a factor whose level `by` gives, and
+            `"average"` for the others, so that the band allows for the spread between groups.
+
+        Returns
+        -------
+        The Axes.
+
+        Examples
+        --------
+        >>> fit.plot_survival(by=["sex", "disease"])
         """
         return self._plot_curves("survival", by, groups, prob, ax)
 
     def plot_hazard(
         self,
         *,
-        by: str | None = None,
+        by: By = None,
         groups: str | None = None,
         prob: float = PROB,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The hazard of the curves that `plot_survival` draws."""
+        """The hazard of the curves that `plot_survival` draws.
+
+        Parameters
+        ----------
+        by, groups
+            As in `plot_survival`.
+
+        Returns
+        -------
+        The Axes.
+
+        Examples
+        --------
+        >>> fit.plot_hazard(by="sex")
+        """
         return self._plot_curves("hazard", by, groups, prob, ax)
 
     def plot_hazard_ratio(
@@ -122,32 +189,51 @@ class FitPlots:
         variable: str | None = None,
         levels: Sequence[Any] | None = None,
         *,
+        by: By = None,
         prob: float = PROB,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The hazard ratio over time, within a group and with other predictors at typical values.
+        """The hazard ratio over time, in a typical group.
 
-        `variable` is by default the first in `tve()`. Each of `levels` is set against the first;
-        by default they are all of a category's, or a number's quartiles.
+        Other predictors stay at their median or commonest value, which the title gives.
+
+        Parameters
+        ----------
+        variable
+            By default the first in `tve()`, or else the first predictor.
+        levels
+            Each is set against the first. By default they are all of a category's, or a number's
+            quartiles.
+        by
+            Another predictor, or a list of them, to give each level a curve. The default is every
+            category that `variable` interacts with.
+
+        Returns
+        -------
+        The Axes.
+
+        Examples
+        --------
+        >>> fit.plot_hazard_ratio("age", [30, 60], by="sex")
         """
-        tables = hazard_ratio_tables(self._posterior, variable, levels, prob)
+        tables, note = hazard_ratio_tables(self._posterior, variable, levels, by, prob)
         label = observed.value_label(self._posterior.description)
-        return plots.draw_curves(tables, {}, label, "hazard ratio", "", prob, ax)
+        return plots.draw_curves(tables, {}, label, "hazard ratio", "", note, prob, ax)
 
     def _plot_curves(
-        self, kind: str, by: str | None, groups: str | None, prob: float, ax: "Axes | None"
+        self, kind: str, by: By, groups: str | None, prob: float, ax: "Axes | None"
     ) -> "Axes":
         description = self._posterior.description
-        by = by or observed.default_split(description)
-        levels = observed.records_by_level(description, by)
+        split = description.split(observed.default_split(description) if by is None else by)
+        modes = group_modes(description, split.names, groups)
         tables = {
-            level: curve_table(self._posterior, kind, own, groups, prob)
-            for level, own in levels.items()
+            level: curve_table(self._posterior, kind, own, modes, prob)
+            for level, own in observed.records_by_level(description, split).items()
         }
-        steps = observed.observed_curves(description, by) if kind == "survival" else {}
-        return plots.draw_curves(
-            tables, steps, observed.value_label(description), kind, by, prob, ax
-        )
+        steps = observed.observed_curves(description, split) if kind == "survival" else {}
+        note = observed.truncation_note(description, split, bool(steps))
+        label = observed.value_label(description)
+        return plots.draw_curves(tables, steps, label, kind, split.title, note, prob, ax)
 
     def plot_groups(
         self, group: str | None = None, *, prob: float = PROB, ax: Any = None

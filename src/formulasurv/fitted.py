@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from formulasurv import report
+from formulasurv.description import By
 from formulasurv.engines import choice
 from formulasurv.evaluate import export, loo, replicates
 from formulasurv.evaluate.diagnosis import Diagnosis, diagnose
@@ -23,7 +24,7 @@ from formulasurv.posterior import Posterior
 from formulasurv.predict.bands import bands
 from formulasurv.predict.contrast import contrast
 from formulasurv.predict.intervals import PROB
-from formulasurv.predict.prediction import Prediction
+from formulasurv.predict.prediction import Prediction, flat_labels
 from formulasurv.predict.quantities import Quantity
 from formulasurv.storage import netcdf
 
@@ -80,8 +81,21 @@ class Fit(FitPlots):
     ) -> pd.DataFrame:
         """A row for each parameter: `mean, sd, lower, median, upper, ess_bulk, ess_tail, r_hat`.
 
-        `groups` adds each level's effect. `ratios` (`True`, `"time"` or `"hazard"`) turns the
-        coefficients into ratios, and adds a `ratio` column that names their kind.
+        Parameters
+        ----------
+        groups
+            Whether to add each level's effect.
+        ratios
+            `True`, `"time"` or `"hazard"`, to turn the coefficients into ratios.
+
+        Returns
+        -------
+        The table. With `ratios`, a `ratio` column says what each row is a ratio of, and for whom.
+        Where it is blank, as for an intercept, the row is unchanged.
+
+        Examples
+        --------
+        >>> fit.summary(ratios="hazard")
         """
         return summarise(self._posterior, prob, groups, ratios)
 
@@ -100,13 +114,13 @@ class Fit(FitPlots):
         *,
         at: Points = None,
         groups: str | None = None,
-        given: float | None = None,
+        given: float | str | None = None,
         standardize: bool = False,
         prob: float = PROB,
         allow_new_levels: bool = False,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """A long table: the predictors, `at` if any, `estimate` (the median), `lower`, `upper`.
+        """Predictions for rows, with their intervals.
 
         Parameters
         ----------
@@ -123,11 +137,22 @@ class Fit(FitPlots):
             for each draw) or `"average"` (over the population of levels). The default is
             `"fitted"` for a factor that the rows name, and `"average"` for one that they do not.
         given
-            A time that is known to have been survived.
+            A time that is known to have been survived, or a column that has one for each row.
         standardize
-            Whether to average over the rows, giving one curve for all of them.
+            Whether to average over the rows, giving one curve for all of them. The model's weights
+            apply if the rows have their column, and `groups="new"` puts all rows in one new level.
         allow_new_levels
             Whether labels that the data lacked get fresh effects, and not an error.
+
+        Returns
+        -------
+        A long table: the predictors, `given` and `at` if any, `estimate` (the median), `lower` and
+        `upper`. Its index is the rows' own labels, repeated for each `at`.
+
+        Examples
+        --------
+        >>> data["p"] = fit.predict("survival", at=30)["estimate"]
+        >>> fit.predict("survival", data[data.status == 0], at=365, given="time")
         """
         quantity = Quantity.of(self._posterior.description, kind, at, given)
         draws = self._posterior.draws
@@ -142,12 +167,21 @@ class Fit(FitPlots):
         *,
         at: Points = None,
         groups: str | None = None,
-        given: float | None = None,
+        given: float | str | None = None,
         standardize: bool = False,
         allow_new_levels: bool = False,
         seed: int | None = None,
     ) -> xr.DataArray:
-        """The draws behind `predict`, as `(chain, draw, row)` and `at` if any."""
+        """The draws behind `predict`, whose parameters it takes.
+
+        Returns
+        -------
+        An array of `(chain, draw, row)`, and `at` if any. `row` holds the rows' own labels.
+
+        Examples
+        --------
+        >>> fit.predict_draws("survival", at=30).mean(["chain", "draw"])
+        """
         quantity = Quantity.of(self._posterior.description, kind, at, given)
         prediction = Prediction.of(
             quantity, self._posterior.draws, newdata, groups, standardize, allow_new_levels, seed
@@ -164,15 +198,34 @@ class Fit(FitPlots):
         scale: str = "difference",
         newdata: Data = None,
         groups: str = "average",
-        given: float | None = None,
+        given: float | str | None = None,
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The second of two `levels` of `variable` against the first, in `predict`'s columns.
+        """The second of two `levels` of `variable` against the first.
 
         Every row of the data, or of `newdata`, is given each level in turn. The prediction of this
-        `kind` is averaged over the rows, and the `"difference"` or `"ratio"` taken for each draw.
-        The other options are `predict`'s.
+        `kind` is averaged over the rows, by their weights, and the two compared for each draw.
+
+        Parameters
+        ----------
+        levels
+            The reference, and then the other.
+        scale
+            `"difference"` or `"ratio"`.
+        groups
+            As in `predict`. `"new"` is one new level, the same for both of `levels`.
+        kind, at, newdata, given
+            As in `predict`.
+
+        Returns
+        -------
+        A table of `level, reference`, `given` and `at` if any, and `estimate, lower, upper`. A
+        contrast that has no value, such as one of two infinite means, is NaN, with a warning.
+
+        Examples
+        --------
+        >>> fit.contrast("rmst", "sex", ["female", "male"], at=365)
         """
         quantity = Quantity.of(self._posterior.description, kind, at, given)
         return contrast(
@@ -181,7 +234,8 @@ class Fit(FitPlots):
 
     def log_likelihood(self) -> xr.DataArray:
         """Each row's log-likelihood as `(chain, draw, row)`, with its constants and its weight."""
-        return export.log_likelihood(self._posterior)
+        labels = flat_labels(self._posterior.description.frame)
+        return export.log_likelihood(self._posterior).assign_coords(row=labels)
 
     def loo(
         self,
@@ -232,29 +286,45 @@ class Fit(FitPlots):
     def ppc_ecdf_data(
         self,
         *,
-        by: str | None = None,
+        by: By = None,
         draws: int | None = None,
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The table behind `plot_ppc_ecdf`: `value, observed, lower, median, upper`."""
-        return replicates.ecdf_table(
-            replicates.replicate(self._posterior, by, draws, seed), by, prob
-        )
+        """The table behind `plot_ppc_ecdf`, whose parameters it takes.
+
+        Returns
+        -------
+        The columns in `by`, and `value, observed, lower, median, upper`.
+
+        Examples
+        --------
+        >>> fit.ppc_ecdf_data(by=["sex", "disease"], seed=1)
+        """
+        split = self._posterior.description.split(by)
+        parts = replicates.replicate(self._posterior, split, draws, seed)
+        return replicates.ecdf_table(parts, split, prob)
 
     def bands_data(
         self,
         x: str,
         *,
-        by: str | None = None,
+        by: By = None,
         groups: str | None = None,
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The table behind `plot_bands`.
+        """The table behind `plot_bands`, whose parameters it takes.
 
-        `estimate, lower, upper` are for the expected value, and `predicted_lower, predicted_upper`
-        for a new observation.
+        Returns
+        -------
+        The columns in `by`, `x`, and the values at which other predictors are held. Then
+        `estimate, lower, upper` for the expected value, and `predicted_lower, predicted_upper` for
+        a new observation.
+
+        Examples
+        --------
+        >>> fit.bands_data("age", by="sex", seed=1)
         """
         return bands(
             self._posterior.description, self._posterior.draws, x, by, groups, prob, seed

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats, Ints, chunks
-from formulasurv.description import Description
-from formulasurv.evaluate.estimators import Cells, needs_cells, product_limit
+from formulasurv.description import Description, Split
+from formulasurv.evaluate import turnbull
+from formulasurv.evaluate.estimators import needs_cells, product_limit, tie_times
 from formulasurv.evaluate.observed import as_estimated, records_by_level
 from formulasurv.families.records import Records
 from formulasurv.posterior import Posterior
@@ -20,6 +21,8 @@ from formulasurv.predict.simulate import simulate
 _MOST_VALUES = 1000
 _MOST_INDIVIDUALS = 200_000
 _SIMULATED_CELLS = 10_000_000
+_ESTIMATED_CELLS = 100_000
+"""Turnbull's estimate is found by iteration, so with many bounds there are fewer replicates."""
 
 
 @dataclass(frozen=True)
@@ -37,28 +40,37 @@ class Replicated:
         return pd.DataFrame(columns | {"lower": lower, "median": median, "upper": upper})
 
 
-def ecdf_table(parts: list[Replicated], by: str | None, prob: float) -> pd.DataFrame:
+def ecdf_table(parts: list[Replicated], split: Split, prob: float) -> pd.DataFrame:
     check_prob(prob)
     tables = [part.table(prob) for part in parts]
-    labels = {by: [part.level for part in parts for _ in part.values]} if by else {}
-    return beside(pd.DataFrame(labels), pd.concat(tables, ignore_index=True))
+    codes = [split.levels.index(part.level) for part in parts]
+    labels = split.values.iloc[np.repeat(codes, [len(table) for table in tables])]
+    return beside(labels.reset_index(drop=True), pd.concat(tables, ignore_index=True))
 
 
 def replicate(
-    posterior: Posterior, by: str | None, draws: int | None, seed: int | None
+    posterior: Posterior, split: Split, draws: int | None, seed: int | None
 ) -> list[Replicated]:
     if draws is not None and draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws!r}.")
     description, rng = posterior.description, np.random.default_rng(seed)
     individuals, weight = individuals_of(description.response.records)
-    count = draws or int(np.clip(_SIMULATED_CELLS // len(individuals), 100, 1000))
+    seen = as_estimated(description)
+    count = draws or _replicate_count(seen, len(individuals))
     linear = Linear.fitted(description, posterior.draws).at_draws(thin(posterior.count, count))
     parts = []
-    for level, chosen in records_by_level(description, by).items():
+    for level, chosen in records_by_level(description, split).items():
         own = np.isin(individuals, chosen)
-        study = _Study(description, linear, chosen, individuals[own], weight[own], rng)
+        study = _Study(description, linear, seen, chosen, individuals[own], weight[own], rng)
         parts.append(Replicated(level, *study.compare()))
     return parts
+
+
+def _replicate_count(seen: Records, individuals: int) -> int:
+    affordable = _SIMULATED_CELLS // individuals
+    if needs_cells(seen):
+        affordable = min(affordable, _ESTIMATED_CELLS // turnbull.Cells(seen, _MOST_VALUES).count)
+    return int(np.clip(affordable, 100, 1000))
 
 
 def individuals_of(records: Records) -> tuple[Ints, Floats]:
@@ -76,6 +88,7 @@ class _Study:
         self,
         description: Description,
         linear: Linear,
+        seen: Records,
         records: Ints,
         individuals: Ints,
         weight: Floats,
@@ -83,10 +96,10 @@ class _Study:
     ) -> None:
         response = description.response
         self.description, self.rng = description, rng
-        self.all_records = response.records[records]
+        self.all_records = seen[records]
         self.records = replace(response.records[individuals], weight=weight)
         self.rows, self.linear = response.rows[individuals], linear[response.rows[individuals]]
-        self.seen = as_estimated(description, self.records)
+        self.seen = replace(seen[individuals], weight=weight)
 
     def compare(self) -> tuple[Floats, Floats, Floats]:
         pieces = [
@@ -136,50 +149,47 @@ class _Study:
             yield np.where(seen.exact, ends[np.maximum(drawn, first)], seen.lower)
 
     def _in_cells(self, truth: Floats) -> tuple[Floats, Floats, Floats]:
-        seen, cells = self.seen, Cells(self.all_records)
-        spans, windows = (
-            cells.spans(seen.lower, seen.upper),
-            cells.spans(seen.window_lower, seen.window_upper),
-        )
-        masses = cells.masses(spans[None], windows, seen.weight)[0]
+        seen, cells = self.seen, turnbull.Cells(self.all_records, _MOST_VALUES)
+        intervals, windows = turnbull.tallies(cells, seen)
+        survival = turnbull.estimate(intervals, windows, cells)
         if (totals := self.description.response.totals) is None:
-            replicates = self._borrow_intervals(
-                cells, cells.containing(truth), spans, windows, masses
-            )
+            spans = self._borrow_intervals(cells, truth, intervals, windows, survival)
         else:
-            replicates = cells.spans(*totals.inspections_around(self.rows, truth))
-        first, last = np.divmod(replicates, cells.count)
-        window_first, window_last = np.divmod(windows, cells.count)
-        replicates = np.maximum(first, np.minimum(window_first, last)) * cells.count + np.minimum(
-            last, np.maximum(window_last, first)
-        )
-        curves = np.cumsum(cells.masses(replicates, windows, seen.weight), axis=1)
-        return cells.edges, np.cumsum(masses)[:-1], curves[:, :-1]
+            totals = replace(totals, time=tie_times(totals.time))
+            spans = cells.spans(*totals.inspections_around(self.rows, truth))
+        # Each interval is narrowed to its row's window, as the data's were.
+        limits = np.divmod(cells.spans(seen.window_lower, seen.window_upper), cells.count)
+        first, last = np.divmod(spans, cells.count)
+        spans = np.clip(limits[0], first, last) * cells.count + np.clip(limits[1], first, last)
+        replicates = turnbull.replicate_estimates(spans, seen.weight, windows, cells)
+        return cells.edges, turnbull.cdf_at_edges(survival)[0], turnbull.cdf_at_edges(replicates)
 
     def _borrow_intervals(
-        self, cells: Cells, own: Ints, spans: Ints, windows: Ints, masses: Floats
+        self,
+        cells: turnbull.Cells,
+        truth: Floats,
+        intervals: turnbull.Tally,
+        windows: turnbull.Tally,
+        survival: Floats,
     ) -> Ints:
         """Report each time as one of the data's intervals around it, as often as the data did.
 
         An interval turns up when its inspections are made and the time falls inside it, so its
         share of the data, over its probability, is the chance of those inspections.
         """
-        weight = self.seen.weight
-        kinds, which = np.unique(spans, return_inverse=True)
-        window_kinds, which_window = np.unique(windows, return_inverse=True)
-        inside, visible = cells.members(kinds), cells.members(window_kinds)
-        exposed = (np.bincount(which_window, weight) / (visible @ masses)) @ visible
-        chances = (
-            inside
-            * (np.bincount(which, weight) / (inside @ masses))[:, None]
-            / np.maximum(exposed, 1e-300)
-        )
+        exposed = windows.slopes_by_cell(survival)[0]
+        # That chance must be the same wherever in the interval the time falls, or the interval
+        # would tell more than its bounds, and bias the estimate.
+        most_exposed = np.maximum(exposed[intervals.first], exposed[intervals.last])
+        chances = intervals.per_probability(survival)[0] / most_exposed
+        own = cells.containing(truth).ravel()
         result = np.empty_like(own)
-        for cell in np.unique(own):
-            here = own == cell
-            bounds = np.cumsum(chances[:, cell]) / max(1.0, chances[:, cell].sum())
-            options = np.append(kinds, cell * cells.count + cell)
-            result[here] = options[
-                np.searchsorted(bounds, self.rng.random(here.sum()), side="right")
-            ]
-        return result
+        for cell, here in pd.Series(own).groupby(own).indices.items():
+            around = (intervals.first <= cell) & (cell <= intervals.last)
+            bounds = np.cumsum(chances[around])
+            total = max(1.0, chances[around].sum())
+            # What chance is left over is that of being seen in the cell itself.
+            options = np.append(intervals.spans[around], cell * cells.count + cell)
+            drawn = total * self.rng.random(len(here))
+            result[here] = options[np.searchsorted(bounds, drawn, side="right")]
+        return result.reshape(truth.shape)

@@ -12,6 +12,7 @@ from formulasurv.plots.style import (
     DATA,
     MODEL,
     NEW,
+    caption,
     legend,
     palette,
     percent,
@@ -64,6 +65,7 @@ def draw_bands(bands: Bands, predictive: bool, prob: float, ax: Axes | None) -> 
     if bands.categorical:
         ax.set_xticks(range(len(bands.grid)), list(map(plain, bands.grid)))
     ax.set(xlabel=plain(bands.x_label), ylabel=plain(bands.y_label))
+    caption(ax, bands.note)
     legend(ax, (entries if bands.by else {}) | _key(bands, predictive, prob), bands.by)
     return ax
 

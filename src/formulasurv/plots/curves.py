@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from formulasurv.arrays import Floats
-from formulasurv.plots.style import NEW, legend, palette, percent, plain, single, styled
+from formulasurv.plots.style import NEW, caption, legend, palette, percent, plain, single, styled
 
 
 @styled()
@@ -21,6 +21,7 @@ def draw_curves(
     label: str,
     kind: str,
     by: str | None,
+    note: str,
     prob: float,
     ax: Axes | None,
 ) -> Axes:
@@ -56,5 +57,9 @@ def draw_curves(
         ax.yaxis.set_minor_formatter(NullFormatter())
     else:
         ax.set_ylim(0, 1.02 if kind == "survival" else None)
-    legend(ax, entries, by)
+    caption(ax, note)
+    # Several ratios' bands fill the Axes, and leave no room for their long labels.
+    is_crowded = kind == "hazard ratio" and len(tables) > 1
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
+    legend(ax, entries, by, **(below if is_crowded else {}))
     return ax

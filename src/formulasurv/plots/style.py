@@ -1,5 +1,6 @@
 """The look that all plots share. It holds only while one is being drawn."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -97,6 +98,12 @@ def legend(ax: Axes, entries: Mapping[str, Any], title: str | None = None, **opt
             alignment="left",
             **options,
         )
+
+
+def caption(ax: Axes, note: str) -> None:
+    """Say above a plot whom it is for. A title of the user's own replaces this."""
+    if note:
+        ax.set_title(plain(textwrap.fill(note, 80)), fontsize="small")
 
 
 def percent(prob: float) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Bools, Floats
-from formulasurv.description import Description, Draws
+from formulasurv.arrays import Floats
+from formulasurv.description import By, Description, Draws
 from formulasurv.errors import unknown
 from formulasurv.families.family import Support
 from formulasurv.formula.levels import factorize
@@ -15,8 +15,9 @@ from formulasurv.predict.intervals import interval
 from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.prediction import beside
 from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.rows import row_weights
 from formulasurv.predict.simulate import running_totals, simulate
-from formulasurv.predict.typical import is_categorical, typical_row
+from formulasurv.predict.typical import held_note, is_categorical, named_factors, typical_row
 
 _POINTS = 80
 
@@ -26,6 +27,9 @@ class Bands:
     grid: Any
     curves: dict[Any, pd.DataFrame]
     """By level: `estimate, lower, upper` and `predicted_lower, predicted_upper`, along the grid."""
+    by_values: pd.DataFrame
+    held: pd.DataFrame
+    """For each curve, its values of the columns in `by`, and of the other predictors."""
     observed: pd.DataFrame
     """Columns `level, x, y, censored`."""
     x_label: str
@@ -37,16 +41,25 @@ class Bands:
     @property
     def table(self) -> pd.DataFrame:
         values = pd.concat(self.curves.values(), ignore_index=True)
-        labels = {self.by: [level for level in self.curves for _ in self.grid]} if self.by else {}
-        labels[self.x_label] = list(self.grid) * len(self.curves)
-        return beside(pd.DataFrame(labels), values)
+        rows = np.repeat(np.arange(len(self.curves)), len(self.grid))
+        along = {self.x_label: list(self.grid) * len(self.curves)}
+        labels = self.by_values.iloc[rows].assign(**along), self.held.iloc[rows]
+        return beside(pd.concat([part.reset_index(drop=True) for part in labels], axis=1), values)
+
+    @property
+    def note(self) -> str:
+        """What a reader of the plot could not tell from it."""
+        notes = [held_note(self.held)]
+        if any(np.isinf(curve["upper"]).any() for curve in self.curves.values()):
+            notes.append("infinite values are not drawn")
+        return "; ".join(filter(None, notes))
 
 
 def bands(
     description: Description,
     draws: Draws,
     x: str,
-    by: str | None,
+    by: By,
     groups: str | None,
     prob: float,
     seed: int | None,
@@ -64,40 +77,60 @@ def bands(
         with np.errstate(invalid="ignore"):
             observed["y"] /= trials
 
-    new_label = f"new {by}" if by in description.factors else None
-    cases: list[tuple[Any, Bools]] = [(None, np.ones(len(frame), dtype=bool))]
-    if by is not None:
-        codes, levels = description.split(by)
-        observed["level"] = np.array(levels, dtype=object)[codes]
-        everything = cases[0][1]
-        cases = [(level, codes == i) for i, level in enumerate(levels)]
-        cases += [(new_label, everything)] * bool(new_label)
-    curves = {}
-    for level, chosen in cases:
-        row = typical_row(
-            description, chosen if new_label or totals else np.ones_like(chosen), by, level
-        )
-        modes = {
-            name: "fitted" if _is_fixed(description, name, chosen, x) else groups or "average"
-            for name in description.factors
-        }
-        if by in modes and level == new_label:
-            modes[by] = "new"
-        values = _curve(description, draws, row, x, grid, modes, rng, is_share)
-        lower, estimate, upper = interval(values[0], prob)
-        predicted = interval(values[1], prob, attained=True)
-        columns = {"estimate": estimate, "lower": lower, "upper": upper}
-        columns |= {"predicted_lower": predicted[0], "predicted_upper": predicted[2]}
-        curves[level] = pd.DataFrame(columns)
-    y_label = description.response.name + " / trials" * is_share
-    return Bands(grid, curves, observed, x, y_label, by, new_label is not None, categorical)
-
-
-def _is_fixed(description: Description, factor: str, chosen: Bools, x: str) -> bool:
-    """Whether the chosen rows, or the points along x, each have one level of this factor."""
-    return (
-        description.factors[factor].columns == [x] or np.ptp(description.codes[factor][chosen]) == 0
+    split, weight = description.split(by), row_weights(description, frame)
+    observed["level"] = np.array(split.levels, dtype=object)[split.codes]
+    named = named_factors(description, split.names)
+    along = [name for name, factor in description.factors.items() if factor.columns == [x]]
+    shared = dict.fromkeys(description.factors, groups or "average") | dict.fromkeys(
+        along, "fitted"
     )
+    modes, usual = shared | dict.fromkeys(named, "fitted"), typical_row(description, weight)
+    predictors = [name for name in split.names if name in description.predictor_columns()]
+    cases = {}
+    for code, level in enumerate(split.levels):
+        own = weight * (split.codes == code)
+        if named or totals:
+            # A group or a series has predictors of its own.
+            row = typical_row(description, own if own.any() else 1.0 * (split.codes == code))
+        else:
+            row = usual.assign(**{name: [split.values[name][code]] for name in predictors})
+        cases[level] = row, modes
+    by_values, has_new_level = split.values, split.title in named and len(split.names) == 1
+    if has_new_level:
+        cases[f"new {split.title}"] = usual, shared | {split.names[0]: "new"}
+        by_values = pd.DataFrame({split.title: list(cases)})
+
+    curves = {
+        level: _summary(*_curve(description, draws, row, x, grid, own_modes, rng, is_share), prob)
+        for level, (row, own_modes) in cases.items()
+    }
+    rows = pd.concat([row for row, _ in cases.values()])
+    held = [name for name in _held_columns(description, shared) if name not in (x, *split.names)]
+    return Bands(
+        grid,
+        curves,
+        by_values,
+        rows[held],
+        observed[weight > 0],
+        x,
+        description.response.name + " / trials" * is_share,
+        split.title,
+        has_new_level,
+        categorical,
+    )
+
+
+def _held_columns(description: Description, modes: dict[str, str]) -> list[str]:
+    fitted = [factor for name, factor in description.factors.items() if modes[name] == "fitted"]
+    labels = [name for factor in fitted for name in factor.columns]
+    return list(dict.fromkeys(description.predictor_columns(factors=False) + labels))
+
+
+def _summary(expected: Floats, predicted: Floats, prob: float) -> pd.DataFrame:
+    lower, estimate, upper = interval(expected, prob)
+    least, _, most = interval(predicted, prob, attained=True)
+    columns = {"estimate": estimate, "lower": lower, "upper": upper}
+    return pd.DataFrame(columns | {"predicted_lower": least, "predicted_upper": most})
 
 
 def _grid(description: Description, x: str, categorical: bool) -> Any:
@@ -123,12 +156,9 @@ def _steps(values: Floats) -> Floats:
 def _observed(description: Description, x: str) -> tuple[pd.DataFrame, Floats | None]:
     records, totals = description.response.records, description.response.totals
     if totals is not None:
-        return pd.DataFrame(
-            {"level": None, "x": totals.time, "y": totals.count, "censored": False}
-        ), totals.size
+        return pd.DataFrame({"x": totals.time, "y": totals.count, "censored": False}), totals.size
     table = pd.DataFrame(
         {
-            "level": None,
             "x": description.frame[x].array,
             "y": records.shown,
             "censored": ~records.exact,

@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulasurv.arrays import Floats
 from formulasurv.description import Description, Draws
-from formulasurv.errors import unknown
+from formulasurv.errors import unknown, warn
 from formulasurv.formula import frames
-from formulasurv.predict.intervals import check_prob, interval
+from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.linear import Linear, check_groups
-from formulasurv.predict.prediction import (
-    Prediction,
-    long_table,
-    new_rows,
-    row_weights,
-    warn_of_undefined,
-)
+from formulasurv.predict.prediction import Prediction, average_table
 from formulasurv.predict.quantities import Quantity
-from formulasurv.settings import fresh_seed
+from formulasurv.predict.rows import row_weights, rows_for
 
 _SCALES = {"difference": np.subtract, "ratio": np.divide}
 
@@ -35,7 +30,7 @@ def contrast(
     prob: float,
     seed: int | None,
 ) -> pd.DataFrame:
-    description, seed = quantity.description, fresh_seed(seed)
+    description, rng = quantity.description, np.random.default_rng(seed)
     check_groups(groups)
     check_prob(prob)
     if scale not in _SCALES:
@@ -45,26 +40,39 @@ def contrast(
         raise ValueError(
             f"levels must be two values of {variable!r}: the reference, then the other."
         )
-    arms = []
-    for level in levels:
-        data = (
-            description.frame
-            if newdata is None
-            else frames.as_frame(newdata, description.predictor_columns())
-        )
-        frame = new_rows(description, data.assign(**{variable: level}), quantity.columns, groups)
-        weight = row_weights(description) if newdata is None else np.ones(len(frame))
-        # Both arms get the same fresh levels, if any are drawn.
-        rng = np.random.default_rng(seed)
-        arms.append(
-            Prediction(
-                quantity, Linear.of(description, draws, frame, groups, rng), rng, weight
-            ).draws()
-        )
+    reference, level = levels
+    if pd.isna(reference) or pd.isna(level):
+        raise ValueError(f"levels must be two values of {variable!r}, and neither can be missing.")
+    frame = rows_for(quantity, newdata, groups, averaged=True, to_be_set=variable)
+    # The arms are made together, so that they share any fresh level.
+    arms = pd.concat([frame.assign(**{variable: value}) for value in levels])
+    arms[variable] = frames.select(arms, [variable])[variable].array
+    both = Linear.of(description, draws, arms, groups, rng, one_new_level=True)
+    weight = row_weights(description, frame, quantity.of_individuals)
+    first, second = (
+        Prediction(quantity, both[rows], rng, weight).draws()
+        for rows in (slice(len(frame)), slice(len(frame), None))
+    )
+    table = average_table(quantity, _compare(first, second, scale, prob))
+    table.insert(0, "level", level)
+    table.insert(1, "reference", reference)
+    return table
+
+
+def _compare(first: Floats, second: Floats, scale: str, prob: float) -> Floats:
+    """The contrast's interval; NaN where the draws that define it are not nearly all of them."""
     with np.errstate(all="ignore"):
-        values = _SCALES[scale](arms[1], arms[0])
-    warn_of_undefined(np.isnan(values).mean(axis=0).max(), "Both values may be infinite, or zero.")
-    return long_table(pd.DataFrame(index=[0]), quantity.at, interval(values, prob))
+        values = _SCALES[scale](second, first)
+    undefined = np.isnan(values).mean(axis=0)
+    if undefined.max() > NEGLIGIBLE_SHARE:
+        if (np.isinf(first) & np.isinf(second)).any():
+            cause = "both values are infinite. For times, contrast 'rmst' or 'survival' instead"
+        elif np.isnan(first).any() or np.isnan(second).any():
+            cause = "a prediction is undefined, as when an identity link takes a mean below zero"
+        else:
+            cause = "both values are zero"
+        warn(f"The {scale} has no value: in up to {undefined.max():.0%} of the draws {cause}.")
+    return np.where(undefined > NEGLIGIBLE_SHARE, np.nan, interval(values, prob))
 
 
 def check_variable(description: Description, variable: str, groups: str) -> None:

@@ -1,34 +1,40 @@
 """The tables behind `plot_survival` and `plot_hazard`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats, Ints
-from formulasurv.formula.predictor import predictor_columns
+from formulasurv.description import Description
 from formulasurv.posterior import Posterior
-from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.linear import Linear, check_groups, thin
-from formulasurv.predict.prediction import distinct_rows, long_table
+from formulasurv.predict.prediction import average_table, distinct_rows
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.typical import typical_row
+from formulasurv.predict.typical import named_factors
 
 _POINTS = 60
-_DRAWS = 400
+_FEWEST_DRAWS, _MOST_DRAWS = 400, 4000
 _MOST_ROWS = 500
 
 
+def group_modes(description: Description, by: Sequence[str], groups: str | None) -> dict[str, str]:
+    """By default as in `predict`: fitted for a factor that `by` names, and otherwise averaged."""
+    check_groups(groups)
+    named = named_factors(description, by)
+    return {
+        name: groups or ("fitted" if name in named else "average") for name in description.factors
+    }
+
+
 def curve_table(
-    posterior: Posterior, kind: str, records: Ints, groups: str | None, prob: float
+    posterior: Posterior, kind: str, records: Ints, modes: dict[str, str], prob: float
 ) -> pd.DataFrame:
     """The curve of these records' rows taken together, as Kaplan-Meier takes them.
 
     Under delayed entry it is conditional on survival to the first entry, as Kaplan-Meier is.
     """
-    check_groups(groups)
     description = posterior.description
     own = description.response.records[records]
     start, bounds = (
@@ -40,59 +46,21 @@ def curve_table(
     times = start + shares * (bounds[np.isfinite(bounds)].max() - start)
     quantity = Quantity.of(description, kind, times, start or None)
 
-    rng, rows = np.random.default_rng(0), description.response.rows[records]
-    thinned = {
-        name: values[thin(posterior.count, _DRAWS)] for name, values in posterior.draws.items()
-    }
-    linear = Linear.of(description, thinned, description.frame.iloc[rows], groups, rng)
+    rng = np.random.default_rng(0)
+    frame = description.frame.iloc[description.response.rows[records]]
+    linear = Linear.of(description, posterior.draws, frame, modes, rng, one_new_level=True)
     first, copies = distinct_rows(linear, [])
-    weight: Floats = np.bincount(copies, own.weight)
-    if len(first) > _MOST_ROWS:
-        marks = (np.arange(_MOST_ROWS) + 0.5) / _MOST_ROWS * weight.sum()
-        chosen, weight = np.unique(np.searchsorted(np.cumsum(weight), marks), return_counts=True)
-        first = first[chosen]
-    return long_table(
-        pd.DataFrame(index=[0]), times, interval(quantity.draws(linear[first], rng, weight), prob)
-    )
+    count = max(_FEWEST_DRAWS, _MOST_DRAWS // len(first))
+    linear, weight = _representatives(linear[first], np.bincount(copies, own.weight))
+    draws = quantity.draws(linear.at_draws(thin(posterior.count, count)), rng, weight)
+    return average_table(quantity, interval(draws, prob))
 
 
-def hazard_ratio_tables(
-    posterior: Posterior, variable: str | None, levels: Sequence[Any] | None, prob: float
-) -> dict[object, pd.DataFrame]:
-    """Each level against the first, for a typical row of a typical group."""
-    description = posterior.description
-    varying = [
-        name
-        for i, p in description.predictors.items()
-        if i
-        for name in predictor_columns(p.side, False)
-    ]
-    variable = variable or next(iter(varying + description.predictor_columns(factors=False)), "")
-    check_variable(description, variable, "typical")
-    if levels is None:
-        column = description.frame[variable]
-        is_few = column.dtype.kind == "O" or column.nunique() <= 4
-        levels = (
-            description.split(variable)[1] if is_few else column.quantile([0.25, 0.75]).tolist()
-        )
-    # Outside the bulk of the events the ratio is mostly prior, and would set the plot's scale.
-    records = description.response.records
-    seen = records.shown[np.isfinite(records.upper) & (records.weight > 0)]
-    first, last = np.quantile(seen if len(seen) else records.shown, [0.02, 1])
-    times = np.linspace(first, last, _POINTS)
-    quantity = Quantity.of(description, "hazard", times)
-    row = typical_row(description, np.ones(len(description.frame), dtype=bool), None, None)
-    return {
-        f"{variable} {level} against {levels[0]}": contrast(
-            quantity,
-            posterior.draws,
-            variable,
-            [levels[0], level],
-            "ratio",
-            row,
-            "typical",
-            prob,
-            0,
-        )
-        for level in levels[1:]
-    }
+def _representatives(linear: Linear, weight: Floats) -> tuple[Linear, Floats]:
+    """Of many rows, those at evenly spaced quantiles of the location, and their weights."""
+    if len(linear) <= _MOST_ROWS:
+        return linear, weight
+    order = np.argsort(linear.at_draws(thin(linear.count, 10)).values()[0].mean(axis=0))
+    marks = (np.arange(_MOST_ROWS) + 0.5) / _MOST_ROWS * weight.sum()
+    chosen, counts = np.unique(np.searchsorted(np.cumsum(weight[order]), marks), return_counts=True)
+    return linear[order[chosen]], counts

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from scipy import integrate
+from scipy import integrate, special
 
 from formulasurv.arrays import Bools, Floats
 from formulasurv.families.likelihood import Likelihood
@@ -13,48 +14,50 @@ from formulasurv.predict import inversion, means
 from formulasurv.predict.mixture import Mixture
 
 _MOST_STEPS = 100
+_LOG_FOREVER = 700
 
 
 class Curves:
-    """Times run from 0, among those still free of the event at `given`.
+    """Times run from 0, among those still free of the event at `given`, which may differ by row.
 
     Every method returns (draws, 1, rows). A mixture's hazard and quantiles are those of its
     averaged survival curve, not averages of its components' own.
     """
 
-    def __init__(self, mixture: Mixture, given: float = 0.0) -> None:
+    def __init__(self, mixture: Mixture, given: Floats | float = 0.0) -> None:
         self.mixture, self.given = mixture, given
 
-    def survival(self, time: float) -> Floats:
+    def survival(self, time: Floats | float) -> Floats:
         return np.exp(-self.cumhaz(time))
 
     def cdf(self, time: float) -> Floats:
-        if self.given or time == 0:
+        if np.any(self.given) or time == 0:
             return -np.expm1(-self.cumhaz(time))
         return np.minimum(self.mixture.average(np.exp(score(self.mixture, -np.inf, time))), 1.0)
 
-    def cumhaz(self, time: float) -> Floats:
-        return np.maximum(self._log_entry - self._log_survival(max(time, self.given)), 0.0)
+    def cumhaz(self, time: Floats | float) -> Floats:
+        return np.maximum(self._log_entry - self._log_survival(np.maximum(time, self.given)), 0.0)
 
     def hazard(self, time: float) -> Floats:
         time = max(time, np.finfo(float).tiny)
         log_density = self.mixture.log_average(score(self.mixture, time, time))
         log_survival = self._log_survival(time)
         log_hazard = np.where(log_survival == -np.inf, np.inf, log_density - log_survival)
-        return np.exp(log_hazard) if time >= self.given else np.zeros(log_hazard.shape)
+        return np.where(time >= self.given, np.exp(log_hazard), 0.0)
 
-    def rmst(self, time: float) -> Floats:
-        if time <= self.given:
-            return time + 0 * self._log_entry
-        span = time - self.given
-        return self.given + self._area(lambda v: (self.given + span * v**4, 4 * span * v**3))
+    def rmst(self, time: Floats | float) -> Floats:
+        start = np.minimum(time, self.given)
+        span = time - start
+        if not span.any():
+            return start + 0 * self._log_entry
+        return start + self._area(lambda v: (start + span * v**4, 4 * span * v**3))
 
     def mean(self) -> Floats:
         mixture = self.mixture
         whole = mixture.average(
             means.mean(mixture.distribution, mixture.linear, Records.of(0.0, 0.0))
         )
-        if not self.given:
+        if not np.any(self.given):
             return whole
         # Taking away the early part is exact for heavy tails, but cancels when few are left.
         rest = (whole - Curves(mixture).rmst(self.given)) / np.exp(self._log_entry)
@@ -69,14 +72,13 @@ class Curves:
         if mixture.is_single:
             return own
         # The mixture's quantile lies among those of its components.
-        with np.errstate(divide="ignore"):
-            logs = np.clip(np.log(own), -700, 700)
+        logs = _bounded_log(own)
         low, high = (
             logs.min(axis=mixture.axes, keepdims=True),
             logs.max(axis=mixture.axes, keepdims=True),
         )
-        never = (high == 700) & ~(self._log_survival(np.exp(high)) <= target)
-        finite = np.where(logs < 700, logs, low)
+        never = (high == _LOG_FOREVER) & ~(self._log_survival(np.exp(high)) <= target)
+        finite = np.where(logs < _LOG_FOREVER, logs, low)
         guess = np.clip(mixture.average(finite), low, high)
         for _ in range(_MOST_STEPS):
             guess, before = self._newton_step(guess, low, high, target), guess
@@ -104,7 +106,7 @@ class Curves:
         return self.mixture.log_average(score(self.mixture, time, np.inf))
 
     def _area(
-        self, clock: Callable[[float], tuple[float, float]], wanted: Bools | bool = True
+        self, clock: Callable[[float], tuple[Any, Any]], wanted: Bools | bool = True
     ) -> Floats:
         """The area under the survival curve. `clock` maps (0, 1) to times, and gives its slope."""
 
@@ -118,6 +120,54 @@ class Curves:
         if not error < 1e-4 * area.max():
             area, error = quadrature(limit=40, quadrature="gk15")
         return area + 0 * self._log_entry
+
+
+class AveragedCurves:
+    """The curves of rows taken together, after each was conditioned on its own given time.
+
+    Every method returns (draws, 1, 1).
+    """
+
+    def __init__(self, each: Curves, shares: Floats) -> None:
+        self.each, self.shares = each, shares
+
+    def survival(self, time: Floats | float) -> Floats:
+        return self._average(self.each.survival(time))
+
+    def cdf(self, time: float) -> Floats:
+        return self._average(self.each.cdf(time))
+
+    def cumhaz(self, time: float) -> Floats:
+        logs = special.logsumexp(-self.each.cumhaz(time), -1, self.shares, keepdims=True)
+        return np.maximum(-logs, 0.0)
+
+    def hazard(self, time: float) -> Floats:
+        at_risk = np.exp(self.cumhaz(time) - self.each.cumhaz(time))
+        return self._average(np.where(at_risk == 0, 0.0, at_risk * self.each.hazard(time)))
+
+    def rmst(self, time: float) -> Floats:
+        return self._average(self.each.rmst(time))
+
+    def mean(self) -> Floats:
+        return self._average(self.each.mean())
+
+    def quantile(self, probability: float) -> Floats:
+        """By bisection in log time, between the rows' own quantiles."""
+        logs = _bounded_log(self.each.quantile(probability))
+        low, high = logs.min(axis=-1, keepdims=True), logs.max(axis=-1, keepdims=True)
+        while np.any(high - low > 1e-6):
+            middle = (low + high) / 2
+            is_early = self.survival(np.exp(middle)) > 1 - probability
+            low, high = np.where(is_early, middle, low), np.where(is_early, high, middle)
+        return np.where(high == _LOG_FOREVER, np.inf, np.exp(high))
+
+    def _average(self, values: Floats) -> Floats:
+        return np.where(self.shares > 0, values * self.shares, 0.0).sum(axis=-1, keepdims=True)
+
+
+def _bounded_log(times: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.clip(np.log(times), -_LOG_FOREVER, _LOG_FOREVER)
 
 
 def score(

@@ -5,6 +5,8 @@ import numpy as np
 from formulasurv.arrays import Floats
 
 PROB = 0.95
+NEGLIGIBLE_SHARE = 0.01
+"""The share of draws that can be left out as undefined without changing what an interval says."""
 
 
 def check_prob(prob: float) -> None:

@@ -49,7 +49,9 @@ class Linear:
         groups: str | dict[str, str] | None,
         rng: np.random.Generator,
         allow_new_levels: bool = False,
+        one_new_level: bool = False,
     ) -> Self:
+        """With `one_new_level`, all rows share the fresh level of "new", whatever their labels."""
         modes, codes = {}, {}
         for name, factor in description.factors.items():
             named = all(column in frame for column in factor.columns)
@@ -60,7 +62,7 @@ class Linear:
                     f"groups='fitted' needs the columns {listing(factor.columns)} in newdata."
                 )
             codes[name] = np.zeros(len(frame), dtype=np.int64)
-            if named and mode in ("fitted", "new"):
+            if named and (mode == "fitted" or (mode == "new" and not one_new_level)):
                 codes[name] = factor.codes(frame, allow_new_levels or mode == "new")
             if mode == "new":
                 codes[name] = len(factor.levels) + np.unique(codes[name], return_inverse=True)[1]

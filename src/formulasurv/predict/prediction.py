@@ -10,32 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from formulasurv.arrays import Floats, Ints, check_cells, chunks
-from formulasurv.description import Description, Draws
+from formulasurv.description import Draws
 from formulasurv.errors import warn
 from formulasurv.formula import frames
-from formulasurv.predict.intervals import check_prob, interval
+from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.rows import row_weights, rows_for
 from formulasurv.threads import map_pieces
-
-
-def new_rows(
-    description: Description, newdata: frames.Data, extra: list[str], groups: str | None
-) -> pd.DataFrame:
-    """The complete rows, with the columns that a prediction reads."""
-    if newdata is None:
-        return description.frame
-    needed = description.predictor_columns(factors=False) + extra
-    data = frames.as_frame(newdata, description.predictor_columns() + extra)
-    for factor in description.factors.values() if groups in (None, "fitted", "new") else ():
-        needed += factor.columns * all(column in data for column in factor.columns)
-    frame = frames.select(data, needed)
-    return frame[frames.complete_rows(frame.isna())]
-
-
-def row_weights(description: Description) -> Floats:
-    """How many individuals each row of the data stands for."""
-    return np.bincount(description.response.rows, description.response.records.weight)
 
 
 @dataclass(frozen=True)
@@ -59,10 +41,11 @@ class Prediction:
     ) -> Self:
         check_groups(groups)
         description, rng = quantity.description, np.random.default_rng(seed)
-        frame = new_rows(description, newdata, quantity.columns, groups)
-        weight = row_weights(description) if newdata is None else np.ones(len(frame))
-        linear = Linear.of(description, draws, frame, groups, rng, allow_new_levels)
-        return cls(quantity, linear, rng, weight if standardize else None)
+        frame = rows_for(quantity, newdata, groups, standardize)
+        linear = Linear.of(description, draws, frame, groups, rng, allow_new_levels, standardize)
+        if not standardize:
+            return cls(quantity, linear, rng, None)
+        return cls(quantity, linear, rng, row_weights(description, frame, quantity.of_individuals))
 
     @cached_property
     def _distinct(self) -> tuple[Linear, Ints]:
@@ -98,7 +81,7 @@ class Prediction:
 
     def array(self, chains: int) -> xr.DataArray:
         values = self.draws()
-        labels = row_labels(self.linear.frame) if self.row_weight is None else [0]
+        labels = flat_labels(self.linear.frame) if self.row_weight is None else [0]
         return label_draws(values, chains, self.quantity.kind, labels, self.quantity.at)
 
     def table(self, prob: float) -> pd.DataFrame:
@@ -109,12 +92,18 @@ class Prediction:
             return interval(values, prob, self.quantity.is_count), undefined
 
         parts, undefined = zip(*self._in_pieces(summarise), strict=True)
-        warn_of_undefined(
-            max(undefined), "An identity link can take a mean below zero; the log link cannot."
+        if max(undefined) > NEGLIGIBLE_SHARE:
+            warn(
+                f"The result is undefined for up to {max(undefined):.0%} of the draws, which are "
+                "left out. An identity link can take a mean below zero; the log link cannot."
+            )
+        if self.row_weight is not None:
+            return average_table(self.quantity, self._all_rows(parts))
+        frame, quantity = self.linear.frame, self.quantity
+        shown = [name for name in quantity.description.predictor_columns() if name in frame]
+        return _long_table(
+            frame[shown], quantity.given_times(frame), quantity, self._all_rows(parts)
         )
-        shown = [c for c in self.linear.description.predictor_columns() if c in self.linear.frame]
-        labels = self.linear.frame[shown] if self.row_weight is None else pd.DataFrame(index=[0])
-        return long_table(labels, self.quantity.at, self._all_rows(parts))
 
 
 def distinct_rows(linear: Linear, extra: list[str]) -> tuple[Ints, Ints]:
@@ -134,15 +123,13 @@ def distinct_rows(linear: Linear, extra: list[str]) -> tuple[Ints, Ints]:
     return np.unique(copies, return_index=True)[1], copies
 
 
-def warn_of_undefined(share: float, reason: str) -> None:
-    if share > 0.01:
-        warn(
-            f"The result is undefined for up to {share:.0%} of the draws, which are left "
-            f"out. {reason}"
-        )
+def flat_labels(frame: pd.DataFrame) -> pd.Index:
+    """The rows' labels as one coordinate. Those of a MultiIndex become tuples."""
+    return frame.index.to_flat_index().rename(None)
 
 
 def row_labels(frame: pd.DataFrame) -> pd.Index:
+    """Labels that are single and distinct, as ArviZ needs: the rows' own, or else positions."""
     index = frame.index
     return (
         index.rename(None) if index.is_unique and index.nlevels == 1 else pd.RangeIndex(len(index))
@@ -159,14 +146,24 @@ def label_draws(
     return xr.DataArray(values.reshape(shape), coords, list(coords), name=name)
 
 
-def long_table(labels: pd.DataFrame, at: Floats | None, bounds: Floats) -> pd.DataFrame:
+def average_table(quantity: Quantity, bounds: Floats) -> pd.DataFrame:
+    """The table of an average over rows, which is about no one row and so has no row's label."""
+    table = _long_table(pd.DataFrame(index=[0]), [quantity.given], quantity, bounds)
+    return table.reset_index(drop=True)
+
+
+def _long_table(
+    labels: pd.DataFrame, given: Any, quantity: Quantity, bounds: Floats
+) -> pd.DataFrame:
     """Each row of `labels`, once for each point of `at`, beside (lower, median, upper)."""
     lower, estimate, upper = bounds.reshape(3, -1)
-    results = {"estimate": estimate, "lower": lower, "upper": upper}
-    if at is not None:
-        results = {"at": np.tile(at, len(labels))} | results
-        labels = labels.iloc[np.repeat(np.arange(len(labels)), len(at))].reset_index(drop=True)
-    return beside(labels, results)
+    rows = np.repeat(np.arange(len(labels)), len(quantity.points))
+    times = {}
+    if quantity.given:
+        times["given"] = np.asarray(given)[rows]
+    if quantity.at is not None:
+        times["at"] = np.tile(quantity.at, len(labels))
+    return beside(labels.iloc[rows], times | {"estimate": estimate, "lower": lower, "upper": upper})
 
 
 def beside(labels: pd.DataFrame, results: Mapping[str, Any]) -> pd.DataFrame:

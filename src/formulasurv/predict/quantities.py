@@ -1,6 +1,7 @@
 """The kinds of prediction, as draws."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,16 @@ import pandas as pd
 
 from formulasurv.arrays import Floats, chunks
 from formulasurv.description import Description
-from formulasurv.errors import unknown
+from formulasurv.errors import DataError, unknown
 from formulasurv.families.family import Support
 from formulasurv.families.records import Records
+from formulasurv.formula.expressions import as_numbers
+from formulasurv.formula.frames import refuse_rows
 from formulasurv.formula.response import read_trials, read_window
 from formulasurv.formula.syntax import columns_of
 from formulasurv.predict import means, simulate
 from formulasurv.predict.batch import Batch
-from formulasurv.predict.curves import Curves, score
+from formulasurv.predict.curves import AveragedCurves, Curves, score
 from formulasurv.predict.grid import Grid
 from formulasurv.predict.linear import Linear
 from formulasurv.predict.merging import merge_rows
@@ -35,11 +38,12 @@ class Quantity:
     description: Description
     kind: str
     at: Floats | None
-    given: float
+    given: float | str
+    """A time that was survived, or the column that holds one for each row."""
 
     @classmethod
     def of(
-        cls, description: Description, kind: str, at: Any = None, given: float | None = None
+        cls, description: Description, kind: str, at: Any = None, given: Any = None
     ) -> "Quantity":
         if kind not in (kinds := _kinds(description)):
             raise ValueError(
@@ -61,8 +65,13 @@ class Quantity:
         if given is not None:
             if not _has_curves(description) or kind not in (*_CURVES, "mean", "response"):
                 raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
-            if np.ndim(given) or not 0 <= given < np.inf:
-                raise ValueError(f"given= must be one finite time from 0, not {given!r}.")
+            if isinstance(given, str) and given:
+                return cls(description, kind, at, given)
+            if not (isinstance(given, Real) and 0 <= float(given) < np.inf):
+                raise ValueError(
+                    "given= must be one finite time from 0, or the name of a column that has one "
+                    "for each row."
+                )
         return cls(description, kind, at, float(given or 0.0))
 
     @property
@@ -75,6 +84,11 @@ class Quantity:
         return self.kind == "response" and self.description.distribution.family.support.discrete
 
     @property
+    def of_individuals(self) -> bool:
+        """Whether it describes an individual, and not a whole series of running totals."""
+        return self.kind != "count"
+
+    @property
     def _reads_response_terms(self) -> bool:
         is_time = self.description.distribution.family.support is Support.TIME
         return self.kind == "count" or (self.kind in ("mean", "response") and not is_time)
@@ -82,6 +96,8 @@ class Quantity:
     @property
     def columns(self) -> list[str]:
         """What new rows must hold besides the predictors."""
+        if isinstance(self.given, str):
+            return [self.given]
         left = self.description.left
         nodes = [
             left.trials,
@@ -91,6 +107,19 @@ class Quantity:
             left.window_upper,
         ]
         return columns_of(*nodes) if self._reads_response_terms else []
+
+    def given_times(self, frame: pd.DataFrame) -> Floats:
+        """The time that each row is known to have survived."""
+        if not isinstance(self.given, str):
+            return np.full(len(frame), self.given)
+        if frame[self.given].dtype.kind in "Mmb":
+            raise DataError(
+                f"given={self.given!r} must hold times as plain numbers, in the response's unit."
+            )
+        times = as_numbers(frame[self.given], self.given)
+        problem = f"given={self.given!r} must hold finite times from 0"
+        refuse_rows(~(times >= 0) | np.isinf(times), frame, problem, "", times)
+        return times
 
     def draws(
         self, linear: Linear, rng: np.random.Generator, row_weight: Floats | None = None
@@ -110,7 +139,7 @@ class Quantity:
             )
         rows, is_simple = _simplified(linear, rows)
         shares = None if row_weight is None else row_weight / row_weight.sum()
-        merges = is_simple and shares is not None
+        merges = is_simple and shares is not None and not isinstance(self.given, str)
 
         def under(draws: slice) -> Floats:
             if shares is not None and merges:
@@ -123,7 +152,7 @@ class Quantity:
 
     def grid(self, linear: Linear) -> Grid | None:
         """A quicker way to each row's draws, where those are integrals."""
-        is_area = self.kind == "rmst" or (self.kind == "mean" and self.given > 0)
+        is_area = self.kind == "rmst" or (self.kind == "mean" and bool(self.given))
         is_averaged = "average" in linear.modes.values() and self.kind not in ("response", "linear")
         if not (is_area or is_averaged):
             return None
@@ -139,9 +168,13 @@ class Quantity:
         result = np.empty((draws, count if shares is None else 1, len(points)))
         # An average over many rows evens out the errors in their small probabilities.
         is_probability = self.kind in ("survival", "cdf") and (shares is None or count < _FEW_ROWS)
-        for_tails = self.kind in ("hazard", "cumhaz") or is_probability or self.given > 0
-        for which, mixture in mixtures(batch, shares, may_merge, for_tails):
-            curves = Curves(mixture, self.given)
+        for_tails = self.kind in ("hazard", "cumhaz") or is_probability or bool(self.given)
+        # A row with a given time of its own is conditioned on it before the rows are averaged.
+        is_by_row = isinstance(self.given, str)
+        given = np.maximum(rows.window_lower, 0) if isinstance(self.given, str) else self.given
+        for which, mixture in mixtures(batch, None if is_by_row else shares, may_merge, for_tails):
+            each = Curves(mixture, given)
+            curves = AveragedCurves(each, shares) if is_by_row and shares is not None else each
             for position, point in enumerate(points):
                 result[which, :, position] = self._evaluate(mixture, curves, rows, point)[:, 0]
         return result
@@ -150,7 +183,8 @@ class Quantity:
         """Each row's trials and window."""
         description, nothing = self.description, np.zeros(len(frame))
         if not self._reads_response_terms:
-            return Records.of(nothing, nothing, window_lower=self.given or -np.inf)
+            given = self.given_times(frame)
+            return Records.of(nothing, nothing, window_lower=np.where(given > 0, given, -np.inf))
         arguments = description.left, description.distribution.family, description.evaluator, frame
         low, high = read_window(*arguments)
         return Records.of(
@@ -158,7 +192,9 @@ class Quantity:
         )
 
     @np.errstate(all="ignore")  # wide priors take curves to 0 and to infinity
-    def _evaluate(self, mixture: Mixture, curves: Curves, rows: Records, point: float) -> Floats:
+    def _evaluate(
+        self, mixture: Mixture, curves: Curves | AveragedCurves, rows: Records, point: float
+    ) -> Floats:
         distribution = mixture.distribution
         if self.kind in _CURVES:
             return getattr(curves, self.kind)(point)
