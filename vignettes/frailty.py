@@ -26,7 +26,7 @@ for kind in ["time", "hazard"]:
 
 # ## Curves
 #
-# The fitted curves average over each sex's patients, as the Kaplan-Meier steps do. Their hazard
+# The fitted curves are for each sex's ages, averaged over the population of patients. Their hazard
 # falls although each patient's hardly changes, because the frailest leave first.
 
 fit.plot_survival(by="sex").figure.savefig("figures/kidney_survival.png")
@@ -49,3 +49,9 @@ new = {"age": 45, "sex": ["female", "male"]}
 print(fit.predict("survival", new, at=[30, 180]))
 print(fit.predict("quantile", new, at=0.5))
 print(fit.predict("rmst", new, at=365))
+
+# ## The catheters that came out early
+#
+# Each had lasted its own `time`. Would it have lasted a year? The table keeps the rows' labels.
+
+print(fit.predict("survival", kidney.query("status == 0").head(), at=365, given="time"))
