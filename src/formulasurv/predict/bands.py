@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats
-from formulasurv.description import By, Description, Draws
+from formulasurv.description import By, Description, Draws, Split
 from formulasurv.errors import unknown
 from formulasurv.families.family import Support
 from formulasurv.formula.levels import factorize
@@ -79,33 +79,19 @@ def bands(
 
     split, weight = description.split(by), row_weights(description, frame)
     observed["level"] = np.array(split.levels, dtype=object)[split.codes]
-    named = named_factors(description, split.names)
-    along = [name for name, factor in description.factors.items() if factor.columns == [x]]
-    shared = dict.fromkeys(description.factors, groups or "average") | dict.fromkeys(
-        along, "fitted"
-    )
-    modes, usual = shared | dict.fromkeys(named, "fitted"), typical_row(description, weight)
-    predictors = [name for name in split.names if name in description.predictor_columns()]
-    cases = {}
-    for code, level in enumerate(split.levels):
-        own = weight * (split.codes == code)
-        if named or totals:
-            # A group or a series has predictors of its own.
-            row = typical_row(description, own if own.any() else 1.0 * (split.codes == code))
-        else:
-            row = usual.assign(**{name: [split.values[name][code]] for name in predictors})
-        cases[level] = row, modes
-    by_values, has_new_level = split.values, split.title in named and len(split.names) == 1
-    if has_new_level:
-        cases[f"new {split.title}"] = usual, shared | {split.names[0]: "new"}
-        by_values = pd.DataFrame({split.title: list(cases)})
-
+    modes = {
+        name: "fitted" if factor.columns == [x] else groups or "average"
+        for name, factor in description.factors.items()
+    }
+    cases = _cases(description, split, modes, weight)
+    has_new_level = len(cases) > len(split.levels)
+    by_values = pd.DataFrame({split.title: list(cases)}) if has_new_level else split.values
     curves = {
         level: _summary(*_curve(description, draws, row, x, grid, own_modes, rng, is_share), prob)
         for level, (row, own_modes) in cases.items()
     }
     rows = pd.concat([row for row, _ in cases.values()])
-    held = [name for name in _held_columns(description, shared) if name not in (x, *split.names)]
+    held = [name for name in _held_columns(description, modes) if name not in (x, *split.names)]
     return Bands(
         grid,
         curves,
@@ -118,6 +104,26 @@ def bands(
         has_new_level,
         categorical,
     )
+
+
+def _cases(
+    description: Description, split: Split, modes: dict[str, str], weight: Floats
+) -> dict[Any, tuple[pd.DataFrame, dict[str, str]]]:
+    """Each curve's row, and its treatment of each factor: `modes`, unless the split names it."""
+    named, usual = named_factors(description, split.names), typical_row(description, weight)
+    predictors = [name for name in split.names if name in description.predictor_columns()]
+    cases = {}
+    for code, level in enumerate(split.levels):
+        if named or description.response.totals:
+            # A group or a series has predictors of its own, even if it was given no weight.
+            own = split.codes == code
+            row = typical_row(description, own * (weight if weight[own].any() else 1.0))
+        else:
+            row = usual.assign(**{name: [split.values[name][code]] for name in predictors})
+        cases[level] = row, modes | dict.fromkeys(named, "fitted")
+    if len(split.names) == 1 and split.names[0] in named:
+        cases[f"new {split.title}"] = usual, modes | {split.names[0]: "new"}
+    return cases
 
 
 def _held_columns(description: Description, modes: dict[str, str]) -> list[str]:
