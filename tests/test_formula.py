@@ -71,7 +71,7 @@ def test_an_interaction_without_its_margins_spans_every_cell(data):
     ],
 )
 def test_expressions_follow_arithmetic(data, term, expected):
-    assert_allclose(design(f"y ~ 0 + {term}", data).iloc[:, 0], expected(data))
+    assert_allclose(design(f"y ~ {term}", data).iloc[:, 1], expected(data))
 
 
 def test_group_terms_have_bambis_names(data):
@@ -156,8 +156,9 @@ def test_impossible_formulas_are_refused(data, formula, says):
         fs.Model(formula, data, "poisson")
 
 
-PIECES = [*"xzabg01+-*/:|()(),~^=`'[]{} é\n", "||", "df=4", "2.5", "=="]
+PIECES = [*"xzabg01+-*/:|()(),~^=`'[]{} é\n", "||", "df=4", "2.5", "==", "!", "%in%", "1:3"]
 PIECES += [f"{name}(" for name in ["log", "C", "bs", "poly", "I", "offset", "scale", "c", "mean"]]
+PIECES += ["relevel(", "factor(", "levels=", "as_saved("]
 
 
 @pytest.mark.filterwarnings("ignore::formulasurv.FormulasurvWarning")
@@ -174,6 +175,8 @@ def test_any_text_is_a_model_or_our_own_error(data):
         "poly(z, 2)",
         "offset(z)",
         "I(x^2)",
+        "I(g %in% c(1, 2)):z",
+        "relevel(factor(g, c(3, 2, 1, 0)), 2)",
     ]
     for _ in range(3000):
         text = list(

@@ -1,3 +1,4 @@
+import json
 import pickle
 import subprocess
 import sys
@@ -11,7 +12,9 @@ from helpers import ROOT
 from numpy.testing import assert_allclose
 
 import formulasurv as fs
+from formulasurv.storage.migration import formulas_from_format_1
 
+FIXTURES = ROOT / "tests" / "fixtures"
 DATA = pd.DataFrame(
     {
         "t": [2, 3, 5, 7, 11, 12],
@@ -97,13 +100,67 @@ def test_columns_that_the_model_does_not_use_are_saved_only_on_request(fit, path
 
 
 def test_format_1_still_opens():
-    old = fs.load(ROOT / "tests" / "fixtures" / "format_1.nc")
-    expected = pd.read_csv(ROOT / "tests" / "fixtures" / "format_1.csv")
+    old = fs.load(FIXTURES / "format_1.nc")
+    expected = pd.read_csv(FIXTURES / "format_1.csv")
     assert_allclose(
         old.log_likelihood().mean(["chain", "draw"]), expected["log_likelihood"], rtol=1e-9
     )
     assert_allclose(old.predict("survival", at=6)["estimate"], expected["survival"], rtol=1e-9)
     assert "normal(0, 0.3) above 0" in str(old.model)
+
+
+SAVED = json.loads((FIXTURES / "saved" / "expected.json").read_text())
+OLD_FILES = {f"saved/{name}": values for name, values in SAVED.items()}
+OLD_FILES["format_1_logicals.nc"] = json.loads((FIXTURES / "format_1_logicals.json").read_text())
+
+
+@pytest.mark.parametrize("name", OLD_FILES)
+def test_an_old_file_gives_the_values_that_it_gave_when_saved(name, tmp_path):
+    expected, old = OLD_FILES[name], fs.load(FIXTURES / name)
+    old.save(tmp_path / "again.nc")
+    for fit in (old, fs.load(tmp_path / "again.nc")):
+        table = fit.predict(expected["kind"], at=expected["at"])
+        assert_allclose(table["estimate"][:5], expected["estimate"], rtol=1e-9)
+        total = fit.log_likelihood().sum("row").mean()
+        assert_allclose(total, expected["log_likelihood"], rtol=1e-9)
+        assert fit.summary()["mean"].to_dict() == pytest.approx(expected["means"], rel=1e-9)
+
+
+def test_an_old_model_is_the_same_when_it_is_built_or_fitted_again():
+    old = fs.load(FIXTURES / "format_1_logicals.nc")
+    saved = old.model._description
+    built = fs.Model(saved.formulas, saved.data, "weibull")._description
+    assert built.scalars == saved.scalars
+    assert_allclose(built.response.records.upper, saved.response.records.upper)
+    assert list(old.model.fit(draws=300, seed=1).summary().index) == list(old.summary().index)
+
+
+@pytest.mark.parametrize(
+    ("right", "migrated"),
+    [
+        ("f*x+I(x>0)+(f|g)", None),
+        ("0+C(f)+I(!f & x>0)+I(!(x>1))+(1|f)", None),
+        ("f:x + log(2 + f) + (1|f)", "as_saved(f):x + log(2 + f) + (1 | f)"),
+        ("f * x - x", "as_saved(f) * x - x"),
+        ("f + (0 + f|g)", "as_saved(f) + (0 + as_saved(f) | g)"),
+        ("f + x + tve(f:x)", "as_saved(f) + x + tve(as_saved(f):x)"),
+        ("0 + I(x > -1)", "0 + as_saved(I(x > -1))"),
+        ("I(2 * !x + g)", "I(2 * as_saved(!x) + g)"),
+        ("I(!-!x + g)", "I(as_saved(!-as_saved(!x)) + g)"),
+        ("I(!x < 1 < g - 5)", "I(as_saved(as_saved(!x) < 1) < g - 5)"),
+        ("offset(x) + offset(x)", "offset(x) + offset(as_saved(x))"),
+    ],
+)
+def test_a_format_1_formula_is_rewritten_only_where_its_meaning_would_change(right, migrated):
+    data = DATA.assign(f=DATA.c == 1, x=DATA["dose mg/l"])
+    assert formulas_from_format_1([f"t ~ {right}"], data) == [f"t ~ {migrated or right}"]
+
+
+def test_a_place_that_cannot_hold_the_file_is_named(fit, tmp_path):
+    with pytest.raises(FileNotFoundError, match="results does not exist"):
+        fit.save(tmp_path / "results" / "fit.nc")
+    with pytest.raises(IsADirectoryError, match="is a folder"):
+        fit.save(tmp_path)
 
 
 def test_bad_files_get_a_clear_error(fit, path):
@@ -121,9 +178,9 @@ def test_bad_files_get_a_clear_error(fit, path):
     fit.idata.to_netcdf(path, engine="h5netcdf")
     with pytest.raises(ValueError, match="not a fit that formulasurv saved"):
         fs.load(path)
-    tree.attrs["formulasurv_format"] = 2
+    tree.attrs["formulasurv_format"] = 3
     tree.to_netcdf(path, engine="h5netcdf")
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         fs.load(path)
 
 

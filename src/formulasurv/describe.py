@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulasurv.arrays import Bools
 from formulasurv.description import Description
 from formulasurv.engines.bambi.families import BAMBI_FAMILIES, UNSUPPORTED
 from formulasurv.errors import DataError, FormulaError, listing, unknown
@@ -16,14 +17,17 @@ from formulasurv.families.family import Family, Support
 from formulasurv.families.likelihood import CURE, Distribution
 from formulasurv.families.spline import SPLINE, Spline
 from formulasurv.formula import frames
+from formulasurv.formula.censoring import event_after_dropping
 from formulasurv.formula.expressions import Evaluator
+from formulasurv.formula.foreign import family_advice
 from formulasurv.formula.left_side import LeftSide, read_left_side
 from formulasurv.formula.levels import Factor, factorize
 from formulasurv.formula.parser import parse_formula
 from formulasurv.formula.predictor import Predictor, predictor_columns
 from formulasurv.formula.response import read_response
-from formulasurv.formula.syntax import Column, Node, columns_of
+from formulasurv.formula.syntax import Column, Node, columns_of, rewrite, spell_formula
 from formulasurv.formula.terms import RightSide, read_right_side
+from formulasurv.formula.text_cells import refuse_numbers_as_text
 from formulasurv.identifiability import check_identifiable
 from formulasurv.priors.assignment import Assigner
 from formulasurv.priors.scaling import response_scale
@@ -46,7 +50,11 @@ def describe(
     (response_node, main), *further = [parse_formula(text) for text in formulas]
     left = read_left_side(response_node)
     sides = [read_right_side(node) for node in [main, *(right for _, right in further)]]
-    data, frame = _complete_rows(data, left, sides)
+    data, frame, complete = _read_data(data, left, sides)
+    if not complete.all():
+        formulas = [_after_dropping(formulas[0], frame, complete), *formulas[1:]]
+        left = read_left_side(parse_formula(formulas[0])[0])
+        data, frame = data[complete], frame[complete]
 
     evaluator = Evaluator()
     chosen = (
@@ -99,17 +107,30 @@ def describe(
     return description
 
 
-def _complete_rows(
+def _read_data(
     data: frames.Data, left: LeftSide, sides: list[RightSide]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> tuple[pd.DataFrame, pd.DataFrame, Bools]:
+    """All the columns, those that the model reads, and which rows lack nothing."""
     predictors = [name for side in sides for name in predictor_columns(side)]
     everything = frames.as_frame(data, left.columns() + predictors)
     frame = frames.select(everything, left.columns() + predictors)
+    # The cell that made a column text, such as its unit, may be in a row that is dropped.
+    for node in dict.fromkeys(node for side in sides for node in side.variables):
+        if isinstance(node, Column) and frame[node.name].dtype == object:
+            refuse_numbers_as_text(frame[node.name], node.name)
     missing = frame[list(dict.fromkeys(left.columns(complete_only=True) + predictors))].isna()
     if left.bound is not None:
         missing["both bounds"] = frame[columns_of(left.value, left.bound)].isna().all(axis=1).array
-    complete = frames.complete_rows(missing)
-    return (everything, frame) if complete.all() else (everything[complete], frame[complete])
+    return everything, frame, frames.complete_rows(missing)
+
+
+def _after_dropping(formula: str, frame: pd.DataFrame, complete: Bools) -> str:
+    """A formula that means the same on the complete rows, which are all that a saved fit keeps."""
+    left, right = parse_formula(formula)
+    event = read_left_side(left).event
+    if event is None or (explicit := event_after_dropping(event, frame, complete)) is event:
+        return formula
+    return spell_formula(rewrite(left, lambda node: explicit if node is event else node), right)
 
 
 def _choose_family(
@@ -134,7 +155,7 @@ def family_named(name: str) -> Family:
             "describe. Fit it with Bambi itself."
         )
     if key not in known:
-        raise ValueError(unknown("family", name, known))
+        raise ValueError(unknown("family", name, known, family_advice(key)))
     return known[key]
 
 

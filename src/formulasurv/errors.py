@@ -1,6 +1,7 @@
 """What the package raises and warns of, and the wording that its messages share."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -39,10 +40,26 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
 
 
-def unknown(what: str, name: object, known: Iterable[object]) -> str:
-    """Say that a name is not known, which one was probably meant, and what there is."""
-    by_case = {str(item).casefold(): str(item) for item in known}
-    close = difflib.get_close_matches(str(name).casefold(), by_case, n=1)
-    close = close or [item for item in by_case if item.startswith(str(name).casefold())]
-    hint = f" Did you mean {by_case[close[0]]!r}?" if close else ""
-    return f"Unknown {what} {name!r}.{hint} Choose from {listing(by_case.values(), 40)}."
+def unknown(what: str, name: object, known: Iterable[object], advice: str | None = None) -> str:
+    """Say that a name is not known, which one was probably meant, and what there is.
+
+    `advice` takes the place of that guess and list.
+    """
+    if advice:
+        return f"Unknown {what} {name!r}. {advice}"
+    options = list(dict.fromkeys(map(str, known)))
+    meant = _probably_meant(str(name), options)
+    hint = f" Did you mean {meant!r}?" if meant else ""
+    return f"Unknown {what} {name!r}.{hint} Choose from {listing(options, 40)}."
+
+
+def _probably_meant(name: str, options: list[str]) -> str | None:
+    """The option of which the name is a slip, a beginning or one word. No guess beats a bad one."""
+    typed = name.casefold()
+    by_case = {option.casefold().removesuffix("()"): option for option in options}
+    guesses = difflib.get_close_matches(typed, by_case, n=1, cutoff=0.8)
+    if len(typed) > 2:
+        guesses += [key for key in by_case if key[:1] == typed[0] and sorted(key) == sorted(typed)]
+        guesses += [key for key in by_case if key.startswith(typed)]
+        guesses += [key for key in by_case if typed in re.split(r"[\W_]+", key)]
+    return by_case[guesses[0]] if guesses else None

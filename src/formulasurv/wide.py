@@ -1,10 +1,13 @@
 """Lab sheets, with a column for each series."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from formulasurv.errors import DataError
 from formulasurv.formula import frames
 from formulasurv.formula.expressions import as_numbers
+from formulasurv.formula.spelling import look
 
 
 def from_wide(
@@ -19,7 +22,9 @@ def from_wide(
         raise ValueError(
             f"time, series and count need different names, not {(time, series, count)}."
         )
-    sheet = frames.as_frame(data, [time])
+    # Every column is needed, so none of a dict's may be left out for having other rows.
+    others = [str(k) for k in data if look(k) != look(time)] if isinstance(data, Mapping) else []
+    sheet = frames.as_frame(data, [time, *others])
     sheet = frames.select(sheet, [time, *sheet.columns])
     counts = pd.DataFrame(
         {name: as_numbers(column, name) for name, column in sheet.items() if name != time}

@@ -18,6 +18,7 @@ from formulasurv.formula.frames import refuse_rows
 from formulasurv.formula.levels import learn_levels, match_levels
 from formulasurv.formula.syntax import Node
 from formulasurv.formula.terms import RightSide, Term, term_name
+from formulasurv.formula.text_cells import refuse_numbers_as_text
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 500_000_000
@@ -41,6 +42,7 @@ class _Variable:
     labels: list[str] | None
     """The labels of its columns; None for a single number."""
     levels: list[Any] | None = None
+    is_logical: bool = False
 
 
 _Block = tuple[tuple[Node, int], ...]
@@ -48,7 +50,7 @@ _Block = tuple[tuple[Node, int], ...]
 
 
 class Coding:
-    """Treatment coding, of full rank wherever the data allow."""
+    """Treatment coding, of full rank wherever the data allow. As in R, a logical is a factor."""
 
     def __init__(self, side: RightSide, evaluator: Evaluator, frame: pd.DataFrame) -> None:
         self.intercept = side.intercept
@@ -64,7 +66,10 @@ class Coding:
         """The variables that each column multiplies together."""
         for term, block in self._blocks:
             variables = [(self._variables[node], skip) for node, skip in block]
-            labels = [v.labels[skip:] for v, skip in variables if v.labels is not None]
+            # The one column for True needs no label, unless a column for False is beside it.
+            is_plain = all(skip for v, skip in variables if v.is_logical)
+            labelled = [(v, skip) for v, skip in variables if not (is_plain and v.is_logical)]
+            labels = [v.labels[skip:] for v, skip in labelled if v.labels is not None]
             for combination in itertools.product(*labels):
                 self.names.append(Name(term, ", ".join(combination) if labels else None))
                 self.numeric_order.append(sum(v.levels is None for v, _ in variables))
@@ -110,21 +115,21 @@ class Coding:
 
     def _learn(self, node: Node, frame: pd.DataFrame) -> _Variable:
         values = self._evaluator.evaluate(node, frame)
-        if np.shape(values)[:1] != (len(frame),) or np.size(values) == 0:
+        if isinstance(values, list) or np.shape(values)[:1] != (len(frame),) or not np.size(values):
             raise node.place.error(f"{node} does not give a value for each row.")
         if np.ndim(values) == 2:
             return _Variable([str(column) for column in range(values.shape[1])])
-        if values.dtype.kind != "O":
+        if values.dtype.kind not in "Ob":
             return _Variable(None)
-        levels = learn_levels(values, str(node))
+        levels = learn_levels(pd.Series(values), str(node))
         if values.dtype == object:
-            _refuse_numbers_as_text(values, levels, str(node))
+            refuse_numbers_as_text(values, str(node))
         if len(levels) == 1:
             raise DataError(
                 f"{str(node)!r} is constant: its only level is {levels[0]!r}, so it has no effect "
                 "to estimate. Remove it from the formula."
             )
-        return _Variable([str(level) for level in levels], levels)
+        return _Variable([str(level) for level in levels], levels, values.dtype.kind == "b")
 
     def _choose_blocks(self, terms: list[Term]) -> list[tuple[str, _Block]]:
         # Terms can overlap only if they share their numeric variables.
@@ -160,6 +165,12 @@ class Coding:
             )
 
     def _columns(self, node: Node, frame: pd.DataFrame) -> Floats:
+        if self._variables[node].is_logical:
+            # New rows may have 0 and 1 for False and True, or a share between them.
+            share = self._evaluator.numbers(node, frame)
+            problem = f"{str(node)!r} must be True or False"
+            refuse_rows(~((share >= 0) & (share <= 1)), frame, problem, "", share)
+            return np.column_stack([1 - share, share])
         values, levels = self._evaluator.evaluate(node, frame), self._variables[node].levels
         if levels is not None:
             codes, unseen = match_levels(pd.Series(values), levels)
@@ -176,17 +187,3 @@ class Coding:
         bad = ~np.isfinite(numbers).all(axis=1)
         refuse_rows(bad, frame, f"The term {str(node)!r} must be finite", advice, numbers[:, 0])
         return numbers
-
-
-def _refuse_numbers_as_text(column: pd.Series, levels: list[str], name: str) -> None:
-    labels = pd.Series(levels)
-    numeric = labels.str.fullmatch(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
-    if numeric.mean() > 0.6:
-        culprits = labels[pd.to_numeric(labels, errors="coerce").isna()]
-        refuse_rows(
-            column.isin(culprits if len(culprits) else labels).to_numpy(),
-            column.to_frame(),
-            f"{name!r} holds numbers stored as text",
-            f"Convert it with pd.to_numeric, or write C({name}) if these are categories.",
-            column,
-        )

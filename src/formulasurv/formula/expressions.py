@@ -9,12 +9,26 @@ from formulae import transforms
 from scipy import special
 
 from formulasurv.arrays import Floats
-from formulasurv.errors import DataError, FormulaError, listing, unknown, warn
+from formulasurv.errors import DataError, FormulaError, unknown, warn
+from formulasurv.formula import categories
+from formulasurv.formula.foreign import function_advice
 from formulasurv.formula.frames import refuse_rows
+from formulasurv.formula.parser import COMPARISONS
 from formulasurv.formula.spelling import check_distinct, gist, look
-from formulasurv.formula.syntax import Bracketed, Call, Column, Literal, Node, Operation
+from formulasurv.formula.syntax import (
+    AsSaved,
+    Bracketed,
+    Call,
+    Column,
+    Literal,
+    Node,
+    Operation,
+    columns_of,
+)
+from formulasurv.formula.text_cells import parse_numbers
 
 MAX_BASIS = 100
+MAX_RANGE = 1_000
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -22,6 +36,8 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "*": np.multiply,
     "/": np.divide,
     "%": np.mod,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
     "**": np.power,
     "<": np.less,
     "<=": np.less_equal,
@@ -57,7 +73,8 @@ _TRANSFORMS = {
     "poly": transforms.Polynomial,
     "bs": transforms.BSpline,
 }
-_FUNCTIONS = [*_ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, "I", "C", "factor", "offset", "hsgp", "tve"]
+_FUNCTIONS = [*_ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, *categories.FUNCTIONS]
+_FUNCTIONS += ["I", "offset", "hsgp", "tve"]
 
 
 class Evaluator:
@@ -81,6 +98,8 @@ class Evaluator:
             return frame[node.name]
         if isinstance(node, Bracketed):
             return self.evaluate(node.inner, frame)
+        if isinstance(node, AsSaved):
+            return self._numeric(node.inner, frame)
         # What is not finite is reported later, by row.
         with np.errstate(all="ignore"):
             try:
@@ -105,14 +124,45 @@ class Evaluator:
         first, *rest = node.operands
         if not rest:
             return _PREFIXES[node.operators[0]](self._numeric(first, frame))
+        if len(rest) > 1 and node.operators[0] in COMPARISONS:
+            raise node.place.error("Comparisons cannot be chained. Join them, as in 0 < x & x < 1.")
+        if node.operators == (":",):
+            return self._range(node, frame)
+        if node.operators[-1] == "%in%":
+            subject = Operation(node.place, node.operators[:-1], node.operands[:-1])
+            return self._among(subject if len(rest) > 1 else first, rest[-1], frame)
         if node.operators in (("==",), ("!=",)):
             return self._equal(first, rest[0], frame) == (node.operators[0] == "==")
         result = self._numeric(first, frame)
         for symbol, operand in zip(node.operators, rest, strict=True):
             if symbol not in _ARITHMETIC:
                 raise node.place.error(f"{symbol!r} cannot be used here.")
-            result = _ARITHMETIC[symbol](result, self._numeric(operand, frame))
+            other = self._numeric(operand, frame)
+            if symbol in COMPARISONS and (np.isnan(result) | np.isnan(other)).any():
+                warn(
+                    f"{node} is undefined in some rows, where it counts as False. R would drop "
+                    "them. Drop them, or compare something that is defined there."
+                )
+            result = _ARITHMETIC[symbol](result, other)
         return result
+
+    def _range(self, node: Operation, frame: pd.DataFrame) -> list[int]:
+        start, end = (self.evaluate(side, frame) for side in node.operands)
+        if np.ndim(start) or np.ndim(end) or start % 1 or end % 1 or abs(end - start) >= MAX_RANGE:
+            raise node.place.error(
+                f"Here ':' makes a range of up to {MAX_RANGE:,} whole numbers, such as 1:3. "
+                "To multiply, use *."
+            )
+        step = 1 if start <= end else -1
+        return list(range(int(start), int(end) + step, step))
+
+    def _among(self, subject: Node, options: Node, frame: pd.DataFrame) -> Any:
+        if columns_of(options):
+            raise options.place.error("%in% needs values on its right, such as c('a', 'b').")
+        matches = np.zeros(len(frame), dtype=bool)
+        for value in np.ravel(np.array(self.evaluate(options, frame), dtype=object)):
+            matches |= self._equal(subject, Literal(options.place, value), frame)
+        return matches
 
     def _equal(self, left: Node, right: Node, frame: pd.DataFrame) -> Any:
         values = [self.evaluate(side, frame) for side in (left, right)]
@@ -133,10 +183,11 @@ class Evaluator:
         name = node.function.removeprefix("np.")
         if name == "I":
             return self.evaluate(node.bind("x")["x"], frame)
-        if name in ("C", "factor"):
+        if name in categories.FUNCTIONS:
             return self._categories(node, frame)
         if name == "c" and not node.keywords:
-            return [self.evaluate(item, frame) for item in node.arguments]
+            items = [self.evaluate(item, frame) for item in node.arguments]
+            return [x for item in items for x in (item if isinstance(item, list) else [item])]
         if name in _ELEMENTWISE:
             return _ELEMENTWISE[name](self._numeric(node.bind("x")["x"], frame))
         if name in _SUMMARIES:
@@ -145,20 +196,22 @@ class Evaluator:
             return self._learned[node]
         if name in _TRANSFORMS and node.arguments:
             return self._transform(node, name, frame)
-        raise node.place.error(unknown("function", node.function, _FUNCTIONS))
+        raise node.place.error(
+            unknown("function", node.function, _FUNCTIONS, function_advice(node))
+        )
 
     def _categories(self, node: Call, frame: pd.DataFrame) -> pd.Series:
-        bound = node.bind("x", "ref")
-        values = pd.Series(self.evaluate(bound["x"], frame), index=frame.index)
-        if values.dtype.kind == "f" and (values % 1 == 0).all() and values.abs().max() < 2**53:
-            values = values.astype(np.int64)
-        values = values.astype("category")
-        if "ref" not in bound or self._learned.setdefault(node, frame) is not frame:
+        source, parts = categories.split_arguments(node)
+        options = {name: self.evaluate(part, frame) for name, part in parts.items()}
+        fitted = self._learned.setdefault(node, frame) if options else frame
+        if "labels" in options and "levels" not in options:
+            options["levels"] = categories.levels_to_label(node, self.evaluate(source, fitted))
+        column = pd.Series(self.evaluate(source, frame), index=frame.index)
+        values = categories.as_categories(node, column, options)
+        # New rows are matched by label, and need not have the reference among them.
+        if "ref" not in options or fitted is not frame:
             return values
-        reference, levels = self.evaluate(bound["ref"], frame), list(values.cat.categories)
-        if reference not in levels:
-            raise bound["ref"].place.error(unknown("level", reference, levels))
-        return values.cat.reorder_categories(sorted(levels, key=lambda level: level != reference))
+        return categories.with_reference(node, values, options["ref"])
 
     def _transform(self, node: Call, name: str, frame: pd.DataFrame) -> Floats:
         source = node.arguments[0]
@@ -198,12 +251,4 @@ def as_numbers(column: pd.Series, name: str) -> Floats:
         column = column.dt.total_seconds() / 86_400
     if column.dtype.kind != "O":
         return column.to_numpy(dtype=float, na_value=np.nan)
-    numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
-    unread = np.isnan(numbers) & column.notna().to_numpy()
-    advice = (
-        "Correct it or mark it as missing. For decimal commas, read the file with decimal=','; "
-        f"if the values are categories ({listing(column.dropna().unique(), 3)}), use "
-        "another column."
-    )
-    refuse_rows(unread, column.to_frame(), f"{name!r} must hold numbers", advice, column)
-    return numbers
+    return parse_numbers(column, name)

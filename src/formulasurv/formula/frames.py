@@ -9,10 +9,18 @@ from pandas.api import types as dtypes
 
 from formulasurv.arrays import Bools
 from formulasurv.errors import DataError, counted, listing, unknown, warn
+from formulasurv.formula.sources import from_columns, from_table
 from formulasurv.formula.spelling import look, unified
 
 Data = Any
 """A pandas or polars frame, or a dict of columns."""
+
+_NOT_COLUMNS = {
+    "T": " For R's T, write TRUE.",
+    "F": " For R's F, write FALSE.",
+    "Sum": " There is no sum coding: each level is compared with a reference.",
+    "pi": " For the constant, write 3.14159265.",
+}
 
 
 def as_frame(data: Data, needed: Sequence[str] = ()) -> pd.DataFrame:
@@ -20,9 +28,9 @@ def as_frame(data: Data, needed: Sequence[str] = ()) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         frame = data.copy()
     elif isinstance(data, Mapping):
-        frame = _from_columns(data, needed)
+        frame = from_columns(dict(zip(_spelt(data, needed), data.values(), strict=True)), needed)
     elif hasattr(data, "to_pandas") and hasattr(data, "columns"):
-        frame = data.to_pandas()
+        frame = from_table(data)
     else:
         raise DataError(
             "Data must be a pandas or polars frame or a dict of columns, not "
@@ -30,26 +38,14 @@ def as_frame(data: Data, needed: Sequence[str] = ()) -> pd.DataFrame:
         )
     if len(frame.index) == 0:
         raise DataError("The data are empty: there are no rows. Check any filter applied to them.")
-    names = [str(name) for name in frame.columns]
-    absent = {look(name): name for name in needed if name not in names}
-    frame.columns = [name if name in needed else absent.get(look(name), name) for name in names]
+    frame.columns = _spelt(frame.columns, needed)
     return frame
 
 
-def _from_columns(data: Mapping[Any, Any], needed: Iterable[str]) -> pd.DataFrame:
-    columns = {
-        str(name): pd.Series(values).reset_index(drop=True)
-        if dtypes.is_list_like(values)
-        else values
-        for name, values in data.items()
-    }
-    lengths = {name: len(values) for name, values in columns.items() if dtypes.is_list_like(values)}
-    used = {name: lengths[name] for name in needed if name in lengths} or lengths
-    if len(set(used.values())) > 1:
-        raise DataError(f"The columns differ in length: {used}. Give each one value for each row.")
-    rows = next(iter(used.values()), 1)
-    kept = {name: values for name, values in columns.items() if lengths.get(name, rows) == rows}
-    return pd.DataFrame(kept, index=pd.RangeIndex(rows))
+def _spelt(headers: Iterable[object], needed: Sequence[str]) -> list[str]:
+    names = [str(header) for header in headers]
+    absent = {look(name): name for name in needed if name not in names}
+    return [name if name in needed else absent.get(look(name), name) for name in names]
 
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -57,21 +53,22 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     columns = {}
     for name in dict.fromkeys(names):
         if name not in frame.columns:
-            raise DataError(unknown("column", name, frame.columns) + _misread(frame.columns))
+            raise DataError(_no_such_column(name, frame.columns))
         if isinstance(frame[name], pd.DataFrame):
             raise DataError(f"The data have more than one column named {name!r}. Rename one.")
         columns[name] = _tidy(frame[name].reset_index(drop=True))
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
 
 
-def _misread(names: pd.Index) -> str:
-    """What the names give away about how their file was read."""
-    separators = [mark for mark in ";\t|" if len(names) == 1 and mark in names[0]]
-    if separators:
-        return f" The file was read as one column; read it with sep={separators[0]!r}."
-    if names[1:].str.startswith("Unnamed: ").any():
-        return " If the file has lines above its header, read it with skiprows=."
-    return ""
+def _no_such_column(name: str, headers: pd.Index) -> str:
+    """With what the headers give away about how their file was read."""
+    if separators := [mark for mark in ";\t|" if len(headers) == 1 and mark in headers[0]]:
+        advice = f"The file was read as one column; read it with sep={separators[0]!r}."
+        return unknown("column", name, headers, advice)
+    message = unknown("column", name, headers)
+    if headers[1:].str.startswith("Unnamed: ").any():
+        return f"{message} If the file has lines above its header, read it with skiprows=."
+    return message + _NOT_COLUMNS.get(name, "")
 
 
 def complete_rows(missing: pd.DataFrame) -> Bools:
@@ -88,7 +85,9 @@ def complete_rows(missing: pd.DataFrame) -> Bools:
 
 def _tidy(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
-        column = pd.Series(column.array.__arrow_array__().to_pandas(), name=column.name)
+        column = pd.Series(
+            column.array.__arrow_array__().to_pandas(integer_object_nulls=True), name=column.name
+        )
     if isinstance(column.dtype, pd.CategoricalDtype):
         labels = [_strip(label) for label in column.cat.categories]
         order = [label for label in dict.fromkeys(labels) if label is not None]
@@ -96,8 +95,8 @@ def _tidy(column: pd.Series) -> pd.Series:
     kind = dtypes.infer_dtype(column, skipna=True)
     if kind == "boolean":
         return column.astype("boolean" if column.hasnans else bool)
-    if kind == "integer":
-        whole = column.astype("UInt64" if column.dtype.kind == "u" else "Int64")
+    if kind == "integer" and (dtype := _integer_type(column)):
+        whole = column.astype(dtype)
         return whole if column.hasnans else whole.astype(whole.dtype.numpy_dtype)
     if kind in ("floating", "mixed-integer-float", "decimal", "empty"):
         return pd.Series(column.to_numpy(dtype=float, na_value=np.nan))
@@ -107,6 +106,13 @@ def _tidy(column: pd.Series) -> pd.Series:
         return pd.to_timedelta(column)
     codes, labels = pd.factorize(column.astype("string"))
     return _relabel(codes, unified(labels))
+
+
+def _integer_type(column: pd.Series) -> str | None:
+    """None for Python's integers of over 64 bits, which can only be labels."""
+    if column.dtype != object:
+        return "UInt64" if column.dtype.kind == "u" else "Int64"
+    return "Int64" if column.dropna().abs().max() < 2**63 else None
 
 
 def _strip(label: object) -> object:

@@ -1,8 +1,9 @@
 """Reads the left side of a formula, in any of its spellings, into one form."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from formulasurv.errors import unknown
+from formulasurv.formula.foreign import function_advice
 from formulasurv.formula.syntax import Call, Literal, Node, Operation, columns_of
 
 # Each spelling: how many arguments it needs, and the field that each argument fills.
@@ -28,9 +29,12 @@ _WRAPPERS: dict[str, _Spelling] = {
 _CENSORED_INTERVAL = (3, {"lower": "value", "upper": "upper", "c": "censoring"})
 _SURV: dict[str, _Spelling] = {
     "right": (1, {"time": "value", "event": "event"}),
+    "left": (2, {"time": "value", "event": "event"}),
+    "interval": (3, {"time": "value", "time2": "upper", "event": "censoring"}),
     "counting": (3, {"time": "window_lower", "time2": "value", "event": "event"}),
     "interval2": (2, {"time": "value", "time2": "bound"}),
 }
+_BRMS_ARGUMENTS = {"cens": {"x": "c", "y2": "upper"}, "trials": {"x": "n"}, "weights": {"x": "w"}}
 _RIVALS = (("trials", "failures"), ("censoring", "event", "bound", "time"))
 
 
@@ -50,8 +54,8 @@ class LeftSide:
     weights: Node | None = None
     time: Node | None = None
     series: Node | None = None
-    survival: bool = False
-    """Whether it was written with Surv()."""
+    surv_type: str | None = None
+    """The type of Surv(), if it was written so, which says what its codes mean."""
 
     @property
     def has_trials(self) -> bool:
@@ -60,7 +64,7 @@ class LeftSide:
     @property
     def describes_times(self) -> bool:
         marks = (self.censoring, self.event, self.window_lower, self.window_upper, self.time)
-        return self.survival or any(mark is not None for mark in marks)
+        return self.surv_type is not None or any(mark is not None for mark in marks)
 
     def columns(self, complete_only: bool = False) -> list[str]:
         """The columns read; or only those in which a missing value makes a row useless."""
@@ -77,37 +81,56 @@ def read_left_side(node: Node) -> LeftSide:
         node, rest = node.operands
         is_sum = isinstance(rest, Operation) and set(rest.operators) == {"+"}
         terms = rest.children if is_sum else (rest,)
-    parts = _read_head(node)
+    surv_type = None
+    if isinstance(node, Call) and node.function == "Surv":
+        surv_type, parts = _read_surv(node)
+    else:
+        parts = _read_head(node)
     for term in terms:
         if not isinstance(term, Call) or term.function not in _TERMS:
             name = term.function if isinstance(term, Call) else str(term)
-            raise term.place.error(unknown("response term", name, [f"{t}()" for t in _TERMS]))
-        added = _fill(term, _TERMS[term.function])
+            advice = function_advice(term) if isinstance(term, Call) else None
+            raise term.place.error(
+                unknown("response term", name, [f"{t}()" for t in _TERMS], advice)
+            )
+        added = _fill(_renamed(term, _BRMS_ARGUMENTS.get(term.function, {})), _TERMS[term.function])
         together = parts.keys() | added.keys()
         if parts.keys() & added.keys() or any(len(together & set(r)) > 1 for r in _RIVALS):
             raise term.place.error(f"{term.function}() repeats what the response already says.")
         parts |= added
     if not columns_of(parts["value"]):
         raise node.place.error("The response must be a column. Put an unusual name in `backticks`.")
-    return LeftSide(**parts, survival=isinstance(node, Call) and node.function == "Surv")
+    return LeftSide(**parts, surv_type=surv_type)
+
+
+def _read_surv(call: Call) -> tuple[str, dict[str, Node]]:
+    given = call.bind("time", "time2", "event", "type")
+    stated = given.pop("type", None)
+    if stated is None:
+        kind = "counting" if len(given) == 3 else "right"
+    elif isinstance(stated, Literal) and stated.value in _SURV:
+        kind = str(stated.value)
+    else:
+        raise stated.place.error(unknown("Surv type", str(stated).strip("'"), _SURV))
+    if kind == "interval" and len(given) == 2:
+        raise call.place.error(
+            "type='interval' needs a third column of codes. For two bounds, use type='interval2'."
+        )
+    if kind in ("right", "left") and "time2" in given and "event" not in given:
+        given["event"] = given.pop("time2")
+    return kind, _fill(Call(call.place, "Surv", (), tuple(given.items())), _SURV[kind])
 
 
 def _read_head(node: Node) -> dict[str, Node]:
     if not isinstance(node, Call):
         return {"value": node}
-    if node.function == "Surv":
-        kind = dict(node.keywords).get("type")
-        rest = Call(
-            node.place, "Surv", node.arguments, tuple(k for k in node.keywords if k[0] != "type")
-        )
-        if kind is None:
-            return _fill(rest, _SURV["counting" if len(rest.children) > 2 else "right"])
-        if not isinstance(kind, Literal) or kind.value not in _SURV:
-            raise kind.place.error(unknown("Surv type", str(kind).strip("'"), _SURV))
-        return _fill(rest, _SURV[str(kind.value)])
     if node.function == "censored" and len(node.children) > 2:
         return _fill(node, _CENSORED_INTERVAL)
     return _fill(node, _WRAPPERS[node.function]) if node.function in _WRAPPERS else {"value": node}
+
+
+def _renamed(call: Call, names: dict[str, str]) -> Call:
+    return replace(call, keywords=tuple((names.get(key, key), x) for key, x in call.keywords))
 
 
 def _fill(call: Call, spelling: _Spelling) -> dict[str, Node]:

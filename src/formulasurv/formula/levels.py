@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Ints
-from formulasurv.errors import DataError, listing
+from formulasurv.errors import DataError, listing, warn
 from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.spelling import check_distinct, look
 from formulasurv.formula.syntax import columns_of
 from formulasurv.formula.terms import Term, term_name
+from formulasurv.formula.text_cells import refuse_spreadsheet_errors
 
 
 def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
@@ -24,6 +25,13 @@ def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
 def learn_levels(column: pd.Series, name: str) -> list[Any]:
     levels = factorize(column)[1]
     check_distinct(levels, column, name)
+    if column.dtype == object:
+        refuse_spreadsheet_errors(column, name)
+    if column.dtype.kind == "f" and column.abs().between(2**53, np.inf, "left").any():
+        warn(
+            f"The labels of {name!r} are too long for floats, so some may have been rounded into "
+            "one. Read the column as text or as dtype 'Int64'."
+        )
     return levels
 
 

@@ -8,6 +8,7 @@ from formulasurv.errors import FormulaError
 from formulasurv.formula.syntax import (
     CONSTANTS,
     NAME,
+    AsSaved,
     Bracketed,
     Call,
     Column,
@@ -26,18 +27,27 @@ _TOKEN = re.compile(
       | (?P<name>{NAME})
       | `(?P<quoted>[^`]+)`
       | (?P<string>"[^"]*"|'[^']*')
-      | (?P<symbol>\*\*|\|\||[<>=!]=|[-+*/%^:|&<>!~=,()\[\]{{}}])
+      | (?P<symbol>\*\*|\|\||%(?:in|/)?%|[<>=!]=|[-+*/%^:|&<>!~=,()\[\]{{}}])
       | (?P<space>\s+)""",
     re.VERBOSE,
 )
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# R's order, loosest first. Python's % goes with * as it does in Python.
 _PRECEDENCE = (
     ("|", "||"),
     ("&",),
-    ("==", "!=", "<", "<=", ">", ">="),
+    COMPARISONS,
     ("+", "-"),
     ("*", "/", "%"),
+    ("%in%", "%%", "%/%"),
     (":",),
 )
+_FROM_R = {
+    ".": "A dot does not stand for the other columns here. Name each of them.",
+    "$": "Name a column by itself, without its table and the $.",
+    "&&": "Join conditions with a single &.",
+    "::": "Write the function's name without its package.",
+}
 
 
 def parse_formula(text: str) -> tuple[Node, Node]:
@@ -67,7 +77,10 @@ def _tokens(text: str) -> Iterator[_Token]:
     position = 0
     while position < len(text):
         match, place = _TOKEN.match(text, position), Place(text, position)
-        if match is None:
+        if match is None or text.startswith(("::", "&&"), position):
+            for mark, advice in _FROM_R.items():
+                if text.startswith(mark, position):
+                    raise place.error(f"{advice} If it is part of a name, use `backticks`.")
             if text[position] in "`'\"":
                 raise place.error("This quote is empty or never closed.")
             raise place.error(
@@ -138,7 +151,10 @@ class _Parser:
 
     def signed(self) -> Node:
         place = self.next.place
-        if operator := self.take("-", "+", "!"):
+        if self.take("!"):
+            # As in R, it covers all up to the next & or |, so !s == 1 is !(s == 1).
+            return Operation(place, ("!",), (self.expression(_PRECEDENCE.index(COMPARISONS)),))
+        if operator := self.take("-", "+"):
             return Operation(place, (operator,), (self.nested(self.signed),))
         base, place = self.atom(), self.next.place
         if self.take("**", "^"):
@@ -160,6 +176,8 @@ class _Parser:
             return Literal(place, int(text) if text.isdigit() and len(text) < 19 else float(text))
         if kind == "string":
             return Literal(place, text[1:-1])
+        if kind == "name" and text == "as_saved" and self.take("("):
+            return AsSaved(place, self.enclosed(")"))
         if kind == "name" and self.take("("):
             return self.call(place, text, ")")
         if kind == "name" and text in CONSTANTS:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from formulasurv.arrays import Floats, Ints
 from formulasurv.errors import DataError
+from formulasurv.formula import categories
 from formulasurv.formula.coding import INTERCEPT, Coding, Name
 from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.frames import refuse_rows
@@ -126,9 +127,9 @@ class Predictor:
 
     @property
     def coded_columns(self) -> list[str]:
-        """The columns that the population terms read as categories, by C() or factor()."""
+        """The columns that the population terms read as categories, by C() or the like."""
         calls = [node for term in self.side.terms for node in term if isinstance(node, Call)]
-        return columns_of(*(call for call in calls if call.function in ("C", "factor")))
+        return columns_of(*(call for call in calls if call.function in categories.FUNCTIONS))
 
     def design(self, frame: pd.DataFrame, codes: dict[str, Ints]) -> Design:
         """The arrays for these rows, whose levels are given by the factor's name."""

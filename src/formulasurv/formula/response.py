@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Bools, Floats, Ints
-from formulasurv.errors import DataError, FormulaError, listing
+from formulasurv.errors import DataError, FormulaError, counted, listing, warn
 from formulasurv.families.family import Family, Support
 from formulasurv.families.records import Records
 from formulasurv.formula.censoring import INTERVAL, LEFT, NONE, RIGHT, read_censoring
@@ -68,6 +68,12 @@ def read_response(
     if family.support.discrete:
         problem = f"{name!r} lies outside its bounds"
         refuse_rows((kind == NONE) & (value <= window[0]), frame, problem, _OUTSIDE, value)
+    if side.surv_type == "counting" and (at_entry := (kind == NONE) & (value == window[0])).any():
+        warn(
+            f"{counted(at_entry.sum(), 'event')} came with no time at risk, the first in row "
+            f"{frame.index[at_entry.argmax()]}: {name!r} equals the start. R drops such rows, "
+            "but here they count. Drop them, or move their start earlier."
+        )
     records = Records(lower, upper, *window, trials, weight)
     return Response(
         name, _inside_window(records, name, frame), np.arange(len(frame)), None, success
@@ -233,8 +239,8 @@ def _inside_window(records: Records, name: str, frame: pd.DataFrame) -> Records:
     outside |= (
         (records.upper == np.inf) & (records.lower > 0) & (records.lower < records.window_lower)
     )
-    counted = records.weight > 0
-    refuse_rows(outside & counted, frame, f"{name!r} lies outside its bounds", _OUTSIDE)
+    has_weight = records.weight > 0
+    refuse_rows(outside & has_weight, frame, f"{name!r} lies outside its bounds", _OUTSIDE)
     return replace(
         records,
         lower=np.where(outside, records.window_lower, lower),

@@ -1,7 +1,7 @@
 """The parts of a formula or a prior, and their spelling."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -121,21 +121,53 @@ class Bracketed(Node):
         return f"({self.inner})"
 
 
+@dataclass(frozen=True)
+class AsSaved(Node):
+    """`as_saved(x)` is x as a number. It prints as x, so old files keep their parameters' names."""
+
+    inner: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.inner,)
+
+    def __str__(self) -> str:
+        return str(self.inner)
+
+
 def columns_of(*nodes: Node | None) -> list[str]:
     """The names of the columns that the nodes read, in order of appearance."""
     parts = (part for node in nodes if node is not None for part in node.walk())
     return list(dict.fromkeys(part.name for part in parts if isinstance(part, Column)))
 
 
+def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Apply `change` to every part, the innermost first. Parts that it leaves are not copied."""
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(visit, part))
+        if not isinstance(part, Node):
+            return part
+        parts = {f.name: visit(getattr(part, f.name)) for f in fields(part)[1:]}
+        rebuilt = replace(part, **parts)
+        return change(part if rebuilt == part else rebuilt)
+
+    return visit(node)
+
+
 def spell(node: Node) -> str:
     """Text that parses to the node: its printed form, with backticks where they are needed."""
-    return str(_quoted(node))
+    return str(rewrite(node, _explicit))
 
 
-def _quoted(part: Any) -> Any:
-    if isinstance(part, Column):
-        is_plain = re.fullmatch(NAME, part.name) and part.name not in CONSTANTS
-        return part if is_plain else replace(part, name=f"`{part.name}`")
-    if isinstance(part, Node):
-        return replace(part, **{f.name: _quoted(getattr(part, f.name)) for f in fields(part)[1:]})
-    return tuple(map(_quoted, part)) if isinstance(part, tuple) else part
+def spell_formula(left: Node, right: Node) -> str:
+    return f"{spell(left)} ~ {spell(right)}"
+
+
+def _explicit(node: Node) -> Node:
+    if isinstance(node, AsSaved):
+        return Call(node.place, "as_saved", (node.inner,))
+    if isinstance(node, Column) and (not re.fullmatch(NAME, node.name) or node.name in CONSTANTS):
+        return replace(node, name=f"`{node.name}`")
+    return node

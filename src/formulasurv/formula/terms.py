@@ -3,7 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from formulasurv.formula.syntax import Bracketed, Call, Column, Literal, Node, Operation, spell
+from formulasurv.formula.parser import COMPARISONS
+from formulasurv.formula.syntax import (
+    AsSaved,
+    Bracketed,
+    Call,
+    Column,
+    Literal,
+    Node,
+    Operation,
+    columns_of,
+    spell,
+)
 
 MAX_TERMS = 1_000
 
@@ -27,6 +38,12 @@ class RightSide:
     groups: list[GroupTerm] = field(default_factory=list)
     varying: list[Term] = field(default_factory=list)
     """The terms in tve(), which are among `terms` too."""
+
+    @property
+    def variables(self) -> list[Node]:
+        """All that is multiplied by a coefficient or by a group's effect."""
+        terms = self.terms + [term for group in self.groups for term in group.effects.terms]
+        return [node for term in terms for node in term]
 
 
 def term_name(term: Term) -> str:
@@ -56,7 +73,7 @@ def read_right_side(node: Node) -> RightSide:
         elif added and isinstance(part, Bracketed) and _is_bar(part.inner):
             side.groups += _read_groups(part.inner)
         elif added and isinstance(part, Call) and part.function == "offset":
-            side.offsets.append(part.bind("x")["x"])
+            side.offsets = list(dict.fromkeys([*side.offsets, part.bind("x")["x"]]))
         elif added and isinstance(part, Call) and part.function == "hsgp":
             side.smooths.append(part)
         elif added and isinstance(part, Call) and part.function == "tve":
@@ -83,6 +100,11 @@ def _is_bar(node: Node) -> bool:
     return isinstance(node, Operation) and node.operators[0] in ("|", "||")
 
 
+def is_condition(node: Node) -> bool:
+    """Whether it is a comparison, or is made with & or !, none of which joins terms."""
+    return isinstance(node, Operation) and node.operators[0] in (*COMPARISONS, "&", "!")
+
+
 def _read_groups(node: Node) -> list[GroupTerm]:
     assert isinstance(node, Operation)
     if len(node.operands) > 2:
@@ -100,13 +122,17 @@ def _read_groups(node: Node) -> list[GroupTerm]:
 
 def _expand(node: Node) -> list[Term]:
     if isinstance(node, Bracketed):
+        if is_condition(node.inner):
+            return [(Call(node.place, "I", (node.inner,)),)]
         return _expand(node.inner)
     if isinstance(node, Call) and node.function in ("offset", "hsgp", "tve"):
         raise node.place.error(f"{node.function}() must be added as a term of its own.")
-    if isinstance(node, Column | Call):
+    if isinstance(node, Column | Call | AsSaved):
         return [(node,)]
     if _is_bar(node):
         raise node.place.error("A group term is added on its own, in parentheses: y ~ x + (1|g).")
+    if is_condition(node) or _is_membership(node):
+        raise node.place.error("A condition goes inside I(): I(x > 0), or I(arm %in% c('a', 'b')).")
     if not isinstance(node, Operation) or len(node.operands) == 1:
         raise node.place.error(
             f"{node} is not a term. Put arithmetic inside I(), and a column's name in `backticks`."
@@ -117,6 +143,15 @@ def _expand(node: Node) -> list[Term]:
     for operator, operand in zip(node.operators, node.operands[1:], strict=True):
         terms = _combine(operator, terms, _expand(operand), node)
     return terms
+
+
+def _is_membership(node: Node) -> bool:
+    """Between terms, %in% nests them. With values on its right it is a condition."""
+    return (
+        isinstance(node, Operation)
+        and "%in%" in node.operators
+        and not columns_of(node.operands[-1])
+    )
 
 
 def _power(base: list[Term], node: Operation) -> list[Term]:
@@ -144,6 +179,9 @@ def _combine(operator: str, left: list[Term], right: list[Term], node: Node) -> 
     elif operator == "/":
         outer = tuple(variable for term in left for variable in term)
         terms = left + [outer + inner for inner in right]
+    elif operator == "%in%":
+        outer = tuple(variable for term in right for variable in term)
+        terms = [inner + outer for inner in left]
     elif operator in (":", "*"):
         _check_count(len(left) * len(right) // 10, node)
         products = [first + second for first in left for second in right]

@@ -21,13 +21,15 @@ from formulasurv.posterior import Posterior
 from formulasurv.predict.prediction import row_labels
 from formulasurv.settings import Settings
 from formulasurv.storage.columns import decode_column, encode_column
+from formulasurv.storage.migration import formulas_from_format_1
 from formulasurv.storage.priors import decode_priors, encode_priors
 
-FORMAT = 1
+FORMAT = 2
 _MARK = "formulasurv_format"
 
 
 def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> None:
+    _check_destination(path)
     description, family = posterior.description, posterior.description.distribution.family
     extra = select(description.data, [c for c in extra_columns if c not in description.frame])
     frame = pd.concat([description.frame, extra], axis=1)
@@ -66,6 +68,18 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
         draft.unlink(missing_ok=True)
 
 
+def _check_destination(path: Path) -> None:
+    """HDF5's own errors name our draft, and bury the cause."""
+    if path.is_dir():
+        raise IsADirectoryError(
+            f"{path} is a folder. Give a file's name, such as {path / 'fit.nc'}."
+        )
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(f"The folder {path.parent} cannot be written to. Choose another.")
+
+
 def read(path: Path) -> Posterior:
     try:
         with path.open("rb") as stream:
@@ -76,9 +90,9 @@ def read(path: Path) -> Posterior:
         raise ValueError(f"{path} is cut short, damaged, or not a netCDF file: {error}") from error
     if _MARK not in tree.attrs:
         raise ValueError(f"{path} is a netCDF file, but not a fit that formulasurv saved.")
-    if tree.attrs[_MARK] != FORMAT:
+    if tree.attrs[_MARK] not in range(1, FORMAT + 1):
         raise ValueError(
-            f"{path} has format {tree.attrs[_MARK]}, and this release reads format {FORMAT}. "
+            f"{path} has format {tree.attrs[_MARK]}, and this release reads up to {FORMAT}. "
             "Upgrade formulasurv to open it."
         )
     try:
@@ -100,13 +114,10 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
     text = [name for name, column in data.items() if column.dtype == object]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FormulasurvWarning)  # they were given when it was fitted
-        description = describe(
-            manifest["formulas"],
-            data.astype(dict.fromkeys(text, "category")),
-            family,
-            manifest["link"],
-            None,
-        )
+        formulas, labelled = manifest["formulas"], data.astype(dict.fromkeys(text, "category"))
+        if tree.attrs[_MARK] == 1:
+            formulas = formulas_from_format_1(formulas, labelled)
+        description = describe(formulas, labelled, family, manifest["link"], None)
     frame = description.frame.astype({name: object for name in text if name in description.frame})
     priors = decode_priors(manifest["priors"])
     description = replace(description, data=data, frame=frame, priors=priors)

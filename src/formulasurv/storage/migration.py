@@ -1,0 +1,121 @@
+"""Rewrites the formulas of format 1, so that they still give the model that was fitted.
+
+Format 1 read a logical as a number, bound `!` as tightly as a minus sign, took `a < b < c` from the
+left, and counted a repeated offset twice. `as_saved()` says each of those and changes no name.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from formulasurv.errors import DataError, FormulaError
+from formulasurv.formula.coding import Coding
+from formulasurv.formula.expressions import Evaluator
+from formulasurv.formula.parser import COMPARISONS, parse_formula
+from formulasurv.formula.syntax import (
+    AsSaved,
+    Bracketed,
+    Call,
+    Node,
+    Operation,
+    rewrite,
+    spell_formula,
+)
+from formulasurv.formula.terms import RightSide, read_right_side
+
+
+def formulas_from_format_1(formulas: list[str], data: pd.DataFrame) -> list[str]:
+    """A formula that means what it did is returned as it was typed."""
+    formulas = [_with_operators_as_saved(text) for text in formulas]
+    rights = [parse_formula(text)[1] for text in formulas]
+    variables = {node for right in rights for node in read_right_side(right).variables}
+    logicals = {node for node in variables if _is_logical(node, data)}
+    numeric = [_as_numbers(right, logicals) for right in rights]
+    if not logicals or _have_same_columns(rights, numeric, data):
+        return formulas
+    return [
+        text if new == old else spell_formula(parse_formula(text)[0], new)
+        for text, old, new in zip(formulas, rights, numeric, strict=True)
+    ]
+
+
+def _with_operators_as_saved(text: str) -> str:
+    for change in (_bind_negation, _group_comparisons, _keep_offsets):
+        # Each round reads the text again, which regroups the operands that a `!` has let go of.
+        while (sides := parse_formula(text)) != (new := tuple(rewrite(s, change) for s in sides)):
+            text = spell_formula(*new)
+    return text
+
+
+def _bind_negation(node: Node) -> Node:
+    is_negation = isinstance(node, Operation) and node.operators == ("!",)
+    if is_negation and _is_looser_than_a_sign(node.children[0]):
+        return _negate_first(node.children[0])
+    return node
+
+
+def _group_comparisons(node: Node) -> Node:
+    if not isinstance(node, Operation) or not set(node.operators[1:]) & set(COMPARISONS):
+        return node
+    first = Operation(node.place, node.operators[:-1], node.operands[:-1])
+    return Operation(
+        node.place, node.operators[-1:], (AsSaved(node.place, first), node.operands[-1])
+    )
+
+
+def _keep_offsets(node: Node) -> Node:
+    """Makes the repeats of an offset in a sum differ from it."""
+    if not isinstance(node, Operation):
+        return node
+    parts: list[Node] = []
+    for part in node.operands:
+        if isinstance(part, Call) and part.function == "offset" and part in parts:
+            part = Call(part.place, "offset", (AsSaved(part.place, part.children[0]),))
+        parts.append(part)
+    return replace(node, operands=tuple(parts))
+
+
+def _is_looser_than_a_sign(node: Node) -> bool:
+    return isinstance(node, Operation) and len(node.operands) > 1 and node.operators != ("**",)
+
+
+def _negate_first(node: Node) -> Node:
+    if isinstance(node, Operation) and _is_looser_than_a_sign(node):
+        return replace(node, operands=(_negate_first(node.operands[0]), *node.operands[1:]))
+    return AsSaved(node.place, Operation(node.place, ("!",), (node,)))
+
+
+def _coded_sides(rights: list[Node]) -> list[RightSide]:
+    """Each set of terms that becomes a matrix: a formula's, a group term's, and those in tve()."""
+    sides = [read_right_side(right) for right in rights]
+    effects = [group.effects for side in sides for group in side.groups]
+    return [*sides, *effects, RightSide(terms=sorted(sides[0].varying, key=len))]
+
+
+def _is_logical(node: Node, data: pd.DataFrame) -> bool:
+    return Evaluator().evaluate(node, data).dtype.kind == "b"
+
+
+def _as_numbers(node: Node, logicals: set[Node]) -> Node:
+    """Marks the logicals that are terms, and not those that label groups or are in functions."""
+    if node in logicals:
+        return AsSaved(node.place, node)
+    if isinstance(node, Bracketed):
+        return replace(node, inner=_as_numbers(node.inner, logicals))
+    if isinstance(node, Call) and node.function == "tve":
+        return Call(node.place, "tve", (_as_numbers(node.children[0], logicals),))
+    if isinstance(node, Operation):
+        count = 1 if node.operators[0] in ("|", "||") else len(node.operands)
+        terms = [_as_numbers(operand, logicals) for operand in node.operands[:count]]
+        return replace(node, operands=(*terms, *node.operands[count:]))
+    return node
+
+
+def _have_same_columns(rights: list[Node], numeric: list[Node], data: pd.DataFrame) -> bool:
+    try:
+        return all(
+            Coding(side, Evaluator(), data).names == Coding(other, Evaluator(), data).names
+            for side, other in zip(_coded_sides(rights), _coded_sides(numeric), strict=True)
+        )
+    except (DataError, FormulaError):  # such as a constant logical, which is no factor
+        return False
