@@ -21,6 +21,7 @@ from formulasurv.posterior import Posterior
 from formulasurv.predict.prediction import row_labels
 from formulasurv.settings import Settings
 from formulasurv.storage.columns import decode_column, encode_column
+from formulasurv.storage.labels import decode_labels, encode_labels
 from formulasurv.storage.migration import formulas_from_format_1
 from formulasurv.storage.priors import decode_priors, encode_priors
 
@@ -37,6 +38,7 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
     columns = [
         encode_column(column) for column in [labels, *(values for _, values in frame.items())]
     ]
+    index = encode_labels(frame.index)
     manifest = {
         "formulas": description.formulas,
         "family": family.name,
@@ -47,11 +49,13 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
         "details": dict(posterior.details),
         "names": list(frame),
         "columns": [form for _, form in columns],
+        "index": [form for _, form in index],
     }
     text = json.dumps(manifest, default=lambda number: number.item()).encode()
     tree = posterior.tree()
     tree.attrs[_MARK] = FORMAT
     stored = {f"column{i}": ("row", values) for i, (values, _) in enumerate(columns)}
+    stored |= {f"index{i}": ("row", values) for i, (values, _) in enumerate(index)}
     tree["model"] = xr.Dataset(stored | {"manifest": ("byte", np.frombuffer(text, np.uint8))})
     checksums = {
         node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.subtree
@@ -106,9 +110,13 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
         decode_column(tree["model"][f"column{i}"].to_numpy(), form)
         for i, form in enumerate(manifest["columns"])
     )
-    data = pd.DataFrame(dict(zip(manifest["names"], columns, strict=True))).set_axis(
-        pd.Index(labels)
-    )
+    # Format 1 has only the first column's labels: positions, if the index was not simple.
+    levels = [
+        (tree["model"][f"index{i}"].to_numpy(), form)
+        for i, form in enumerate(manifest.get("index", []))
+    ]
+    index = decode_labels(levels) if levels else pd.Index(labels)
+    data = pd.DataFrame(dict(zip(manifest["names"], columns, strict=True))).set_axis(index)
     family = manifest["family"] if manifest["knots"] is None else Spline(manifest["knots"])
     # As categories, the labels stay exactly as they were fitted, whatever is now checked or merged.
     text = [name for name, column in data.items() if column.dtype == object]
