@@ -112,3 +112,16 @@ def test_means_of_bambis_families_match_their_draws(family):
     assert fit.predict()["estimate"][0] == pytest.approx(draws.mean(), abs=4 * draws.std() / 100)
     if reference:
         assert_allclose(fit.log_likelihood()[0, 0], reference.logpdf(data["y"]))
+
+
+@pytest.mark.parametrize("mean", [1e-9, 0.3, 8])
+@pytest.mark.parametrize("alpha", [None, 0.4])
+def test_hurdle_counts_are_drawn_exactly_at_any_mean(mean, alpha):
+    family = "hurdle_negativebinomial" if alpha else "hurdle_poisson"
+    values = {"Intercept": np.log(mean), "psi": 0.6} | ({"alpha": alpha} if alpha else {})
+    fit = fixed("y ~ 1", {"y": [0, 3]}, family, values, draws=10_000)
+    draws = fit.predict_draws("response", seed=1).to_numpy().ravel()
+    counts = stats.nbinom(alpha, alpha / (alpha + mean)) if alpha else stats.poisson(mean)
+    points = np.arange(30)
+    above = (draws[:, None] > points).mean(axis=0)
+    assert_allclose(above, 0.6 * counts.sf(points) / counts.sf(0), atol=0.015)

@@ -1,4 +1,4 @@
-"""Records for the families that only Bambi has. PyMC supplies their densities and random draws."""
+"""Records for the families that only Bambi has. PyMC supplies their densities and most draws."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -66,6 +66,26 @@ def _draw(family: str, rng: np.random.Generator, trials: Floats, *values: Floats
         return _call(function, trials, trials, *values)
 
 
+def _draw_hurdle_poisson(
+    rng: np.random.Generator, trials: Floats, mean: Floats, psi: Floats
+) -> Floats:
+    """PyMC rejects zeros, which fails for a small mean. Here the first event is placed within a
+    unit of time, by inversion, and those that follow it are counted."""
+    first = -np.log1p(rng.random(np.shape(mean)) * np.expm1(-mean))
+    later = rng.poisson(np.maximum(mean - first, 0))
+    return (1.0 + later) * (rng.random(np.shape(mean)) < psi)
+
+
+def _draw_hurdle_negativebinomial(
+    rng: np.random.Generator, trials: Floats, mean: Floats, alpha: Floats, psi: Floats
+) -> Floats:
+    """As for the Poisson, with a rate that is gamma and is updated by the first event."""
+    any_event = -np.expm1(-alpha * np.log1p(mean / alpha))
+    first = alpha * np.expm1(-np.log1p(-rng.random(np.shape(mean)) * any_event) / alpha)
+    later = rng.poisson(rng.gamma(alpha + 1, np.maximum(mean - first, 0) / (alpha + first)))
+    return (1.0 + later) * (rng.random(np.shape(mean)) < psi)
+
+
 def _family(
     name: str,
     support: Support,
@@ -73,6 +93,7 @@ def _family(
     parameters: tuple[Parameter, ...],
     mean: Callable[..., Floats] = lambda location, *others: location,
     location: str = "mean",
+    draw: Callable[..., Floats] | None = None,
 ) -> Family:
     return Family(
         name,
@@ -80,7 +101,7 @@ def _family(
         location,
         links,
         mean,
-        partial(_draw, name),
+        draw or partial(_draw, name),
         parameters,
         log_density=partial(_log_density, name),
     )
@@ -170,6 +191,7 @@ BAMBI_FAMILIES = {
             (_PSI,),
             lambda mu, psi: psi * mu / -np.expm1(-mu),
             _PART,
+            _draw_hurdle_poisson,
         ),
         _family(
             "hurdle_negativebinomial",
@@ -178,6 +200,7 @@ BAMBI_FAMILIES = {
             (_ALPHA, _PSI),
             lambda mu, alpha, psi: psi * mu / -np.expm1(-alpha * np.log1p(mu / alpha)),
             _PART,
+            _draw_hurdle_negativebinomial,
         ),
         _family(
             "hurdle_gamma",
