@@ -22,6 +22,7 @@ from formulasurv.fitted import Fit
 from formulasurv.formula.frames import Data
 from formulasurv.posterior import Posterior
 from formulasurv.predict.prior import draw_from_prior
+from formulasurv.predict.responses import draw_responses
 from formulasurv.settings import Settings, check_size, fresh_seed
 from formulasurv.storage import netcdf
 
@@ -69,8 +70,19 @@ class Model:
 
     @cached_property
     def bambi(self) -> Any:
-        """The same model, as a built `bambi.Model`."""
-        return bambi.Translation(self._description).model
+        """The same model, as a built `bambi.Model`.
+
+        Its `predict`, and `bambi.interpret`, take frames like the data. They take the draws of
+        its own `fit()`, or the `idata` of ours.
+
+        Examples
+        --------
+        >>> import bambi as bmb
+        >>> import formulasurv as fs
+        >>> fit = fs.fit("Surv(time, status) ~ log(age) + sex", fs.load_dataset("kidney"), seed=1)
+        >>> means = bmb.interpret.predictions(fit.model.bambi, fit.idata, "sex").summary
+        """
+        return bambi.BambiModel.of(self._description, draw_responses)
 
     def fit(
         self,

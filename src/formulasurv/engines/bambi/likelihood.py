@@ -1,5 +1,6 @@
 """A Bambi family for the responses that Bambi's own would score wrongly or not at all."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -71,8 +72,11 @@ def _compile_op(op: RowLikelihood, **options: Any) -> Any:
     return perform
 
 
-def custom_family(description: Description) -> Any:
-    """Formulas reach it on their link scales, and constant parameters on their natural ones."""
+def custom_family(description: Description, linear_predictor: Callable[[str], Any]) -> Any:
+    """`linear_predictor` gives a parameter's formula on its link scale, as the model is built.
+
+    The likelihood reads that, since the parameter's own scale loses the far tails.
+    """
     distribution, records = description.distribution, description.response.records
     names = [LOCATION, *(parameter.name for parameter in distribution.parameters)]
     links = [distribution.link, *(parameter.link for parameter in distribution.parameters)]
@@ -92,8 +96,11 @@ def custom_family(description: Description) -> Any:
         return pm.logp(theirs, value) * records.weight
 
     def build(name: str, observed: Any, dims: Any, **parameters: Any) -> Any:
-        ordered = [parameters[key] for key in names]
+        ordered = [
+            linear_predictor(key) if index in description.predictors else parameters[key]
+            for index, key in enumerate(names)
+        ]
         return pm.CustomDist(name, *ordered, logp=log_density, observed=observed, dims=dims)
 
     likelihood = bmb.Likelihood("Records", params=names, parent=LOCATION, dist=build)
-    return bmb.Family(distribution.family.name, likelihood, dict.fromkeys(names, "identity"))
+    return bmb.Family(distribution.family.name, likelihood, dict(zip(names, links, strict=True)))

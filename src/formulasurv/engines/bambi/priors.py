@@ -1,5 +1,7 @@
 """Our priors as Bambi's, and draws from those that only Bambi knows."""
 
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 import bambi as bmb
@@ -50,8 +52,29 @@ def named_prior(name: str, arguments: dict[str, Any]) -> Any:
 
 def add_variable(prior: AnyPrior, name: str) -> Any:
     """Add a variable with this prior to the PyMC model being built."""
-    converted = to_bambi(prior)
-    return get_distribution_from_prior(converted)(name, **converted.args)
+    return _add(to_bambi(prior), name)
+
+
+def uncentred_priors(centred: Mapping[str, Any], centring: Floats) -> list[Any]:
+    """Priors for the coefficients b, given those of the variables `centring @ b` by name."""
+    moved = np.flatnonzero((centring != np.eye(len(centring))).any(axis=1))
+
+    @lru_cache(maxsize=1)
+    def coefficients(model: Any) -> list[Any]:
+        """The first of a PyMC model's terms to ask adds the variables for them all."""
+        values = [_add(prior, name) for name, prior in centred.items()]
+        solved = pt.dot(np.linalg.inv(centring)[moved], pt.stack(values))
+        for row, position in enumerate(moved):
+            values[position] = solved[row]
+        return values
+
+    def build(position: int, label: str, **shown: Any) -> Any:
+        return pm.Deterministic(label, coefficients(pm.modelcontext(None))[position])
+
+    return [
+        bmb.Prior(f"Centered{prior.name}", dist=partial(build, position), **prior.args)
+        for position, prior in enumerate(centred.values())
+    ]
 
 
 def shrunk_variable(scale_prior: AnyPrior, scale_name: str, name: str) -> Any:
@@ -80,6 +103,10 @@ def draw_prior(prior: BambiPrior, count: int, rng: np.random.Generator) -> Float
         return np.asarray(pm.draw(variable, draws=count, random_seed=rng), dtype=float)
     except NotImplementedError:
         raise ValueError(f"There are no draws from {prior}; give it a proper prior.") from None
+
+
+def _add(prior: Any, name: str) -> Any:
+    return get_distribution_from_prior(prior)(name, **prior.args)
 
 
 def _has_own_bounds(prior: Any) -> bool:

@@ -15,68 +15,83 @@ import pytensor.tensor as pt
 from bambi.defaults import get_builtin_family
 from bambi.defaults.families import BUILTIN_FAMILIES
 
+from formulasurv.arrays import Floats
 from formulasurv.description import Description
+from formulasurv.engines.bambi.columns import Columns, Rows
 from formulasurv.engines.bambi.families import LOG_MEDIAN
 from formulasurv.engines.bambi.likelihood import custom_family
-from formulasurv.engines.bambi.priors import shrunk_variable, to_bambi
+from formulasurv.engines.bambi.priors import shrunk_variable, to_bambi, uncentred_priors
 from formulasurv.engines.bambi.smooths import Smooth
 from formulasurv.families.family import Support
+from formulasurv.families.records import Records
 from formulasurv.formula.coding import INTERCEPT, Name
 from formulasurv.formula.predictor import Group
 
 
 class Translation:
-    """`model` is the built Bambi model, and `variables` holds its name for each of ours."""
+    """`model` is the built Bambi model, an instance of `model_class`.
 
-    def __init__(self, description: Description) -> None:
-        self.description = description
-        distribution, records = description.distribution, description.response.records
+    `variables` holds its name for each of our parameters, with the coefficients centred as their
+    priors are. `terms` holds the names that Bambi predicts from. With `uncentred`, those are the
+    coefficients that our summary prints; without, the model compiles faster.
+    """
+
+    def __init__(
+        self, description: Description, model_class: Any = bmb.Model, uncentred: bool = False
+    ) -> None:
+        self.description, self._uncentred = description, uncentred
+        distribution = description.distribution
         name = distribution.family.name
-        is_plain = (
-            records.exact.all() and not records.truncated.any() and (records.weight == 1).all()
+        self.is_native = _bambi_has_the_likelihood(description)
+        family = (
+            get_builtin_family(name)
+            if self.is_native
+            else custom_family(description, self._linear_predictor)
         )
-        native = bool(is_plain) and name in BUILTIN_FAMILIES and not distribution.cure
-        family = get_builtin_family(name) if native else custom_family(description)
         parameters = list(family.likelihood.params)
-        # Bambi centres every formula or none, and without weights.
-        self.bambi_centres = (
-            native
-            and not description.smooths
-            and not any(
-                predictor.coefficients[0] in description.priors.stated - description.priors.centred
-                for predictor in description.predictors.values()
-                if predictor.coding.intercept and len(predictor.coefficients) > 1
-            )
-        )
         self.variables = {ours: parameters[index] for index, ours in description.constants.items()}
+        self.terms = dict(self.variables)
         self.cholesky_factors: dict[Group, str] = {}
+        self.columns = Columns(description, [*parameters, INTERCEPT, "chain", "draw"])
         self._namespace: dict[str, Any] = {}
-        self._columns: dict[str, Any] = {}
-        self._reserved = {*parameters, INTERCEPT, "chain", "draw"}
         self._potentials: list[Any] = []
 
-        priors = {theirs: self._prior(ours) for ours, theirs in list(self.variables.items())}
+        priors = {theirs: self._prior(ours) for ours, theirs in self.terms.items()}
         formulas = []
         for index in description.predictors:
-            left = parameters[index] if index else self._response(native)
-            priors[parameters[index]] = {}
-            terms = self._terms(index, f"{left}_" if index else "", priors[parameters[index]])
+            left = parameters[index] if index else self._response()
+            prefix = f"{left}_" if index else ""
+            own = priors[parameters[index]] = {}
+            terms = self._coefficients(index, prefix, own) + self._offset(index, prefix)
+            terms += self._smooths(index, prefix, own) + self._groups(index, prefix, own)
             formulas.append(f"{left} ~ {' + '.join(terms)}")
-        self.model = bmb.Model(
+        link = "identity" if name in LOG_MEDIAN else distribution.link
+        self.model = model_class(
             bmb.Formula(*formulas),
-            pd.DataFrame(self._columns),
+            self.columns.fitted(),
             family=family,
-            link=("identity" if name in LOG_MEDIAN else distribution.link) if native else None,
+            link=link if self.is_native else None,
             priors=priors,
             potentials=self._potentials,
             auto_scale=False,
-            center_predictors=self.bambi_centres,
+            center_predictors=False,
             extra_namespace=self._namespace,
         )
         # Bambi takes these from a set, whose order would change a seeded fit from run to run.
         for parameter in parameters:
             self.model.parameters[parameter] = self.model.parameters.pop(parameter)
         self.model.build()
+
+    def observed(self, records: Records) -> list[Floats]:
+        """What Bambi takes for the response: the values, and any trials that its family needs."""
+        support = self.description.distribution.family.support
+        shown = np.nan_to_num(records.shown, neginf=0)
+        if self.is_native and support is Support.SUCCESSES:
+            return [shown.astype(int), records.trials.astype(int)]
+        return [shown.astype(int) if self.is_native and support.discrete else shown]
+
+    def _linear_predictor(self, parameter: str) -> Any:
+        return self.model.backend.components[parameter].output
 
     def _prior(self, name: Name) -> Any:
         priors = self.description.priors
@@ -88,71 +103,83 @@ class Translation:
                 )
         return to_bambi(priors.scalars[name])
 
-    def _column(self, name: object, values: Any) -> str:
-        """Add a column, under the nearest name that Bambi, nutpie and xarray all accept."""
-        label = re.sub(r"[`|/\\]|_(?=offset$|_$)", " ", str(name)).replace(",", ";").strip()
-        while label in self._reserved or not np.array_equal(
-            self._columns.setdefault(label, values), values
-        ):
-            label += "."
-        return label
+    def _response(self) -> str:
+        response, add = self.description.response, self.columns.add_response
+        values, *trials = self.observed(response.records)
+        if not trials:
+            return _quoted(add(response.name, values))
+        successes = add(re.sub(r"\W", "_", response.name), values)
+        return f"p({_quoted(successes)}, {_quoted(add('trials', trials[0]))})"
 
-    def _response(self, native: bool) -> str:
-        response, support = self.description.response, self.description.distribution.family.support
-        records = response.records
-        shown = np.nan_to_num(records.shown, neginf=0)
-        has_trials = native and support is Support.SUCCESSES
-        name = re.sub(r"\W", "_", response.name) if has_trials else response.name
-        label = self._column(name, shown.astype(int) if native and support.discrete else shown)
-        self._reserved.add(label)
-        if has_trials:
-            trials = self._column("trials", records.trials.astype(int))
-            return f"p({_quoted(label)}, {_quoted(trials)})"
-        return _quoted(label)
-
-    def _terms(self, index: int, prefix: str, priors: dict[str, Any]) -> list[str]:
-        description, rows = self.description, self.description.response.rows
-        predictor, design = description.predictors[index], description.designs[index][rows]
-        has_intercept = predictor.coding.intercept
-        centring = description.priors.centring[index].copy()
-        if self.bambi_centres and has_intercept:
-            centring[0, 1:] = 0
-        matrix = design.matrix @ np.linalg.inv(centring)
-        terms = [str(int(has_intercept))]
-        for position, name in enumerate(predictor.coefficients):
-            label = INTERCEPT
-            if position or not has_intercept:
-                label = self._column(predictor.coding.names[position], matrix[:, position])
-                terms.append(_quoted(label))
+    def _coefficients(self, index: int, prefix: str, priors: dict[str, Any]) -> list[str]:
+        predictor = self.description.predictors[index]
+        has_intercept = int(predictor.coding.intercept)
+        centring = self.description.priors.centring[index]
+        basis = identity = np.eye(len(centring))
+        # Bambi's intercept is a column of ones, which not every centring leaves as it is.
+        if not self._uncentred and (centring == identity)[:, :has_intercept].all():
+            basis, centring = np.linalg.inv(centring), identity
+        labels = [INTERCEPT] * has_intercept + [
+            self.columns.add_predictor(name, partial(_design_column, index, basis[:, position]))
+            for position, name in enumerate(predictor.coding.names)
+            if position >= has_intercept
+        ]
+        for name, label in zip(predictor.coefficients, labels, strict=True):
+            self.variables[name] = self.terms[name] = prefix + label
             priors[label] = self._prior(name)
-            self.variables[name] = prefix + label
-        if design.offset.any():
-            terms.append(f"offset({_quoted(self._column('offset_term', design.offset))})")
+
+        mixes = centring != identity
+        mixed = np.flatnonzero(mixes.any(axis=0) | mixes.any(axis=1))
+        centred = {}
+        for position in mixed:
+            variable = f"{prefix}{labels[position]}_centered"
+            while variable.removeprefix(prefix) in self.columns:
+                variable += "."
+            self.variables[predictor.coefficients[position]] = variable
+            centred[variable] = priors[labels[position]]
+        uncentred = uncentred_priors(centred, centring[np.ix_(mixed, mixed)])
+        priors |= dict(zip([labels[position] for position in mixed], uncentred, strict=True))
+        return [str(has_intercept), *map(_quoted, labels[has_intercept:])]
+
+    def _offset(self, index: int, prefix: str) -> list[str]:
+        if not self.description.predictors[index].side.offsets:
+            return []
+        label = self.columns.add_predictor(
+            f"{prefix}offset_term", lambda rows: rows.designs[index].offset
+        )
+        return [f"offset({_quoted(label)})"]
+
+    def _smooths(self, index: int, prefix: str, priors: dict[str, Any]) -> list[str]:
+        predictor, terms = self.description.predictors[index], []
         for call in predictor.side.smooths:
-            smooth, alias = (
-                Smooth(description, f"{predictor.prefix}{call}"),
-                f"hsgp{len(self._namespace)}",
-            )
-            self._namespace[alias] = smooth.basis(description.frame).T[rows].copy
-            terms.append(f"{alias}()")
-            priors[terms[-1]] = bmb.Prior("HSGP", dist=smooth.weights)
+            smooth = Smooth(self.description, f"{predictor.prefix}{call}")
+            function = f"hsgp{len(self._namespace)}"
+            self._namespace[function] = np.asarray
+            basis = self.columns.add_predictor(f"{function}_basis", partial(_basis, smooth))
+            term = f"{function}({basis})"
+            terms.append(term)
+            priors[term] = bmb.Prior("HSGP", dist=smooth.weights)
             self.variables |= {
-                name: prefix + terms[-1] + suffix for name, suffix in smooth.suffixes.items()
+                name: prefix + term + suffix for name, suffix in smooth.suffixes.items()
             }
-        for group, slopes, codes in zip(predictor.groups, design.slopes, design.codes, strict=True):
-            labels = pd.Index(group.factor.levels, dtype=object).infer_objects().to_numpy()[codes]
-            factor = self._column(group.factor.name, labels)
-            for column, effect, scale, values in zip(
-                group.coding.names, group.effects, group.scales, slopes.T, strict=True
+            self.terms[Name(f"{smooth.name}_weights")] = prefix + term
+        return terms
+
+    def _groups(self, index: int, prefix: str, priors: dict[str, Any]) -> list[str]:
+        terms, add = [], self.columns.add_predictor
+        for number, group in enumerate(self.description.predictors[index].groups):
+            factor = add(group.factor.name, partial(_levels, index, number, group))
+            for position, (effect, scale) in enumerate(
+                zip(group.effects, group.scales, strict=True)
             ):
                 slope = term = "1"
-                if column != Name(INTERCEPT):
-                    slope = self._column(column, values)
+                if (column := group.coding.names[position]) != Name(INTERCEPT):
+                    slope = add(column, partial(_slope, index, number, position))
                     term = f"0 + {_quoted(slope)}"
                 terms.append(f"({term}|{_quoted(factor)})")
-                sigma = to_bambi(description.priors.scalars[scale])
+                sigma = to_bambi(self.description.priors.scalars[scale])
                 priors[f"{slope}|{factor}"] = bmb.Prior("Normal", mu=0, sigma=sigma)
-                self.variables[effect] = f"{prefix}{slope}|{factor}"
+                self.variables[effect] = self.terms[effect] = f"{prefix}{slope}|{factor}"
                 self.variables[scale] = f"{prefix}{slope}|{factor}_sigma"
             if group.correlations:
                 self._correlate(group, f"{prefix}{factor}_corr_cholesky")
@@ -165,6 +192,32 @@ class Translation:
         eta = self.description.priors.correlations[group.correlation].eta
         offsets = [f"{self.variables[effect]}_offset" for effect in group.effects]
         self._potentials.append((offsets, partial(_correlation_potential, name, eta)))
+
+
+def _bambi_has_the_likelihood(description: Description) -> bool:
+    distribution, left = description.distribution, description.left
+    # A refit for cross-validation has weights that the formula does not show.
+    is_weighted = left.weights is not None or (description.response.records.weight != 1).any()
+    is_plain = not (left.describes_times or is_weighted or distribution.cure)
+    return is_plain and distribution.family.name in BUILTIN_FAMILIES
+
+
+def _design_column(index: int, combination: Floats, rows: Rows) -> Floats:
+    return rows.designs[index].matrix @ combination
+
+
+def _slope(index: int, group_number: int, position: int, rows: Rows) -> Floats:
+    return rows.designs[index].slopes[group_number][:, position]
+
+
+def _basis(smooth: Smooth, rows: Rows) -> Floats:
+    return smooth.basis(rows.frame).T
+
+
+def _levels(index: int, group_number: int, group: Group, rows: Rows) -> pd.Categorical:
+    """Ordered, so that Bambi keeps our order. A new level is missing, which it reads as new."""
+    codes, labels = rows.designs[index].codes[group_number], list(map(str, group.factor.levels))
+    return pd.Categorical.from_codes(np.where(codes < len(labels), codes, -1), labels, ordered=True)
 
 
 def _correlation_potential(name: str, eta: float, *offsets: Any) -> Any:
