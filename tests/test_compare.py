@@ -37,7 +37,8 @@ def test_whole_weights_score_as_repeated_rows_and_fractional_ones_as_rows(beetle
     weighted = fs.fit("t | weights(w) ~ defence", data, "gamma", seed=1).loo()
     repeated = fs.fit("t ~ defence", data.loc[data.index.repeat(data.w)], "gamma", seed=1).loo()
     assert_allclose([weighted.elpd, weighted.se], [repeated.elpd, repeated.se], atol=0.25)
-    assert (weighted.elpd_i[(data.w == 0).to_numpy()] == 0).all()
+    assert list(weighted.elpd_i["row"]) == list(data.index.repeat(data.w))
+    assert_allclose(weighted.elpd_i, repeated.elpd_i, atol=0.1)
     fractional = fs.fit("t | weights(trial / 4) ~ defence", data, "gamma", seed=1)
     assert fractional.loo().elpd == pytest.approx(az.loo(fractional.to_arviz()).elpd, abs=0.02)
 
@@ -50,12 +51,57 @@ def test_compare_agrees_with_arviz(beetles, beetle_fit):
     fits["lognormal"] = fs.fit("t ~ defence", beetles, "lognormal", seed=1)
     ours = fs.compare(fits)
     theirs = az.compare({name: fit.loo() for name, fit in fits.items()}, round_to="none")
-    assert list(ours) == ["elpd", "se", "elpd_diff", "se_diff", "weight"]
+    assert list(ours) == ["elpd", "se", "elpd_diff", "se_diff", "weight", "dse"]
     assert list(ours.index) == list(theirs.index)
     # ArviZ divides this one variance by n; we divide both by n - 1, as R's loo does.
     theirs["dse"] *= np.sqrt(30 / 29)
     assert_allclose(ours.iloc[:, :4], theirs[["elpd", "se", "elpd_diff", "dse"]], atol=1e-9)
     assert_allclose(ours["weight"], theirs["weight"], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("response", "individuals"),
+    [
+        ("time | weights(count)", lambda data: data["count"].sum()),
+        ("time | weights(count / 7)", lambda data: (data["count"] > 0).sum()),
+        ("count | trials(10) + cumulative(time, beaker)", lambda data: 30),
+    ],
+)
+def test_arviz_compares_weighted_fits_as_we_do(discs, response, individuals):
+    data = discs[discs.time > 0]
+    fits = {
+        name: fs.fit(f"{response} ~ {terms}", data, "weibull", seed=1)
+        for name, terms in [("pooled", "1"), ("apart", "beaker")]
+    }
+    ours = fs.compare(fits, refit=False)
+    count = individuals(data)
+    scores = {name: fit.loo(refit=False) for name, fit in fits.items()}
+    trees = {name: fit.to_arviz(predictive=False, prior=False) for name, fit in fits.items()}
+    assert scores["pooled"].n_data_points == count
+    for given in (scores, trees):
+        theirs = az.compare(given, round_to="none").loc[ours.index]
+        theirs["dse"] *= np.sqrt(count / (count - 1))
+        columns = ["elpd", "se", "elpd_diff", "dse", "weight"]
+        assert_allclose(ours[columns], theirs[columns], atol=0.01)
+
+
+def test_arviz_refuses_scores_of_too_many_individuals_to_list():
+    data = {"t": [1.0, 2, 3, 5], "w": 1e9}
+    fit = fs.fit("t | weights(w) ~ 1", data, "exponential", seed=1)
+    scores = fit.loo()
+    assert scores.elpd == pytest.approx(-4e9 * (1 + np.log(2.75)))
+    with pytest.raises(ValueError, match="missing pointwise"):
+        az.compare({"a": scores, "b": scores})
+    with pytest.warns(fs.FormulasurvWarning, match="4,000,000,000 individuals"):
+        assert set(fit.to_arviz().children) == {"posterior", "sample_stats", "log_prior", "prior"}
+
+
+def test_arviz_plots_our_table(beetles, beetle_fit):
+    table = fs.compare({"a": beetle_fit, "b": fs.fit("t ~ 1", beetles, "exponential", seed=1)})
+    axes = az.plot_compare(table).viz["plot"].item()
+    gap, se = table.iloc[1][["elpd_diff", "se_diff"]]
+    assert_allclose(axes.lines[1].get_xdata(), [gap - se, gap + se])
+    assert "dse" not in repr(table) + table._repr_html_()
 
 
 @pytest.mark.parametrize("keep_labels", [True, False])

@@ -60,10 +60,45 @@ class Fit(FitPlots):
         return self._posterior.tree()
 
     def to_arviz(
-        self, *, log_likelihood: bool = True, predictive: bool = True, seed: int | None = None
+        self,
+        *,
+        log_likelihood: bool = True,
+        predictive: bool = True,
+        prior: bool = True,
+        seed: int | None = None,
     ) -> xr.DataTree:
-        """`idata`, with the data and the per-row groups that ArviZ's own LOO and checks need."""
-        return export.full_tree(self._posterior, log_likelihood, predictive, seed)
+        """`idata`, with the data and the groups that ArviZ's own LOO and checks need.
+
+        ArviZ knows no weights, so a row with a whole weight is repeated that many times. Data that
+        its checks would misread, such as intervals or censored times with delayed entry, come as
+        bounds in `constant_data`, with no `observed_data`.
+
+        Parameters
+        ----------
+        log_likelihood
+            Whether to add `log_likelihood`, with an entry for each thing that `loo` leaves out.
+        predictive
+            Whether to add `posterior_predictive` and `prior_predictive`: a new response for each
+            observed one, within its truncation but not censored.
+        prior
+            Whether to add `log_prior`, and 1,000 draws in `prior` and `prior_predictive`.
+        seed
+            For the new responses and the prior's draws.
+
+        Returns
+        -------
+        xarray.DataTree
+            A new tree. For event times, `constant_data` holds 1 for an event and 0 for a
+            censored time, under the response's name.
+
+        Examples
+        --------
+        >>> import arviz as az
+        >>> import formulasurv as fs
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", fs.load_dataset("kidney"), seed=1)
+        >>> plots = az.plot_prior_posterior(fit.to_arviz(predictive=False, seed=1))
+        """
+        return export.full_tree(self._posterior, log_likelihood, predictive, prior, seed)
 
     def save(self, path: str | PathLike[str], *, columns: Sequence[str] = ()) -> None:
         """Write the formulas, priors, data and draws to one netCDF file, for `load`.

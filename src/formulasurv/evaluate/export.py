@@ -1,15 +1,26 @@
-"""The per-row arrays that ArviZ's own functions need."""
+"""The groups that ArviZ's own functions need, besides the draws."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
-from formulasurv.arrays import Floats, check_cells, chunks
+from formulasurv.arrays import check_cells
+from formulasurv.errors import warn
+from formulasurv.evaluate.export_data import Responses, Totals, variable_name
+from formulasurv.evaluate.individuals import Individuals, can_spell_out
 from formulasurv.evaluate.pointwise import row_log_likelihood
-from formulasurv.posterior import Posterior, tree_name
-from formulasurv.predict.linear import Linear
+from formulasurv.evaluate.sensitivity import log_prior
+from formulasurv.evaluate.units import Observations
+from formulasurv.posterior import Posterior
 from formulasurv.predict.prediction import label_draws, row_labels
-from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.simulate import running_totals, simulate
+from formulasurv.predict.prior import draw_from_prior
+
+_PRIOR_DRAWS = 1000
+_MOST_REPEATED_CELLS = 100_000_000
+"""Draws times individuals, in a group whose rows are repeated by weight: 0.8 GB."""
 
 
 def log_likelihood(posterior: Posterior) -> xr.DataArray:
@@ -24,47 +35,73 @@ def log_likelihood(posterior: Posterior) -> xr.DataArray:
 
 
 def full_tree(
-    posterior: Posterior, with_log_likelihood: bool, predictive: bool, seed: int | None
+    posterior: Posterior,
+    with_log_likelihood: bool,
+    predictive: bool,
+    with_prior: bool,
+    seed: int | None,
 ) -> xr.DataTree:
-    description, tree = posterior.description, posterior.tree()
-    response, rows = description.response, row_labels(description.frame)
-    name = tree_name(response.name) + "_data" * (response.name in ("chain", "draw", "row"))
-    values = response.records.shown if response.totals is None else response.totals.count
-    tree["observed_data"] = xr.Dataset({name: ("row", values)}, {"row": rows})
-    if with_log_likelihood:
-        tree["log_likelihood"] = log_likelihood(posterior).to_dataset(name=name)
-    if predictive:
-        replicates = label_draws(
-            _replicates(posterior, np.random.default_rng(seed)),
-            posterior.settings.chains,
-            name,
-            rows,
+    description, tree, rng = posterior.description, posterior.tree(), np.random.default_rng(seed)
+    units, totals = Observations(description), description.response.totals
+    is_small = can_spell_out(units.repeats, _MOST_REPEATED_CELLS // posterior.count)
+    data = Totals(description, totals) if totals else Responses(units) if is_small else None
+    if not is_small and (with_log_likelihood or data is None):
+        warn(
+            f"ArviZ needs an entry for each of the {units.repeats.sum():,.0f} individuals that the "
+            "rows stand for. That is too many, so the tree has no groups with such entries. Use "
+            "the fit's own loo(), sensitivity() and plot_ppc_ecdf()."
         )
-        tree["prior_predictive" if posterior.is_prior else "posterior_predictive"] = (
-            replicates.to_dataset()
-        )
+    if is_small and with_log_likelihood:
+        tree["log_likelihood"] = _log_likelihood_of_individuals(posterior, units)
+    for group, variables in data.groups().items() if data else ():
+        tree[group] = variables
+    replicated = data if predictive else None
+    if replicated:
+        group = "prior_predictive" if posterior.is_prior else "posterior_predictive"
+        tree[group] = replicated.replicates(posterior, rng)
+        if replicated.caveat:
+            warn(replicated.caveat)
+    if with_prior and not posterior.is_prior:
+        _add_prior_groups(tree, posterior, replicated, rng)
     return tree
 
 
-def _replicates(posterior: Posterior, rng: np.random.Generator) -> Floats:
-    """A new response for each row: within its truncation, but not censored."""
-    description = posterior.description
-    linear, totals = Linear.fitted(description, posterior.draws), description.response.totals
-    check_cells(posterior.count, len(linear), "rows", "Pass predictive=False.")
-    result = np.empty((posterior.count, len(linear)))
-    if totals is None:
-        for part in chunks(len(linear), posterior.count):
-            result[:, part] = simulate(
-                description.distribution,
-                linear[part].values(),
-                description.response.records[part],
-                rng,
-            )
-        return result
-    for rows in np.split(totals.order, np.flatnonzero(np.diff(totals.series[totals.order])) + 1):
-        expected = Quantity.of(description, "count", totals.time[rows]).draws(
-            linear[rows[:1]], rng
-        )[:, 0]
-        size = int(totals.size[rows[0]])
-        result[:, rows] = running_totals(expected / max(size, 1), size, rng)
-    return result
+def _log_likelihood_of_individuals(posterior: Posterior, units: Observations) -> xr.Dataset:
+    """Of the same things that `loo` leaves out, so that ArviZ's leaves them out too."""
+    response = posterior.description.response
+    individuals = Individuals(units.owners, units.repeats, units.labels)
+    advice = "Pass log_likelihood=False; loo() never holds them all at once."
+    check_cells(posterior.count, len(individuals.units), "rows", advice)
+    (scores,) = units.reduce_scores(lambda scores: [scores], posterior.draws, individuals.units)
+    # What is scored in running totals is each individual's time, not the count.
+    name = variable_name(response.totals.time_name if response.totals else response.name)
+    return xr.Dataset({name: individuals.label(scores.T, posterior.settings.chains)})
+
+
+def _add_prior_groups(
+    tree: xr.DataTree,
+    posterior: Posterior,
+    replicated: Responses | Totals | None,
+    rng: np.random.Generator,
+) -> None:
+    with _if_possible("log_prior"):
+        samples = {dim: tree["posterior"][dim] for dim in ("chain", "draw")}
+        total = posterior.by_chain(log_prior(posterior))
+        tree["log_prior"] = xr.Dataset({"total": (list(samples), total)}, samples)
+    with _if_possible("draws from the prior"):
+        draws = draw_from_prior(posterior.description, _PRIOR_DRAWS, rng)
+        settings = replace(posterior.settings, draws=_PRIOR_DRAWS, chains=1, method="prior")
+        prior = Posterior(posterior.description, draws, settings)
+        tree["prior"] = prior.tree()["prior"].to_dataset()
+        if replicated:
+            with _if_possible("prior_predictive"):
+                tree["prior_predictive"] = replicated.replicates(prior, rng)
+
+
+@contextmanager
+def _if_possible(what: str) -> Iterator[None]:
+    """A prior that is improper, or too wide to simulate from, still has a posterior to export."""
+    try:
+        yield
+    except ValueError as error:
+        warn(f"The tree has no {what}. {str(error).splitlines()[0]}")

@@ -33,13 +33,15 @@ class Ranking(pd.DataFrame):
     def _notes(self) -> list[str]:
         return [note for note in [self._verdict(), *self.attrs.get("notes", [])] if note]
 
+    def _shown(self) -> pd.DataFrame:
+        repeated = ["dse"] if {"dse", "se_diff"} <= set(self.columns) else []
+        return pd.DataFrame(self).drop(columns=repeated)
+
     def __repr__(self) -> str:
-        return "\n".join(
-            [pd.DataFrame(self).to_string(float_format="{:.2f}".format), *self._notes()]
-        )
+        return "\n".join([self._shown().to_string(float_format="{:.2f}".format), *self._notes()])
 
     def _repr_html_(self) -> str:
-        table = pd.DataFrame(self).to_html(float_format="{:.2f}".format)
+        table = self._shown().to_html(float_format="{:.2f}".format)
         return notebook.to_html(table, self._notes())
 
 
@@ -57,6 +59,7 @@ def rank(scores: Mapping[str, Scores], orders: Mapping[str, Ints]) -> Ranking:
         },
         index=names,
     )
+    table["dse"] = table["se_diff"]  # the name that az.plot_compare reads
     table.attrs["notes"] = [
         f"{name!r}: {scores[name].caveat}" for name in names if scores[name].caveat
     ]

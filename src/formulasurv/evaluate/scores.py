@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOKFold
 
 from formulasurv.arrays import Floats, Ints
 from formulasurv.errors import listing, warn
+from formulasurv.evaluate.individuals import Individuals, can_spell_out
 from formulasurv.psis import good_k
+
+_MOST_INDIVIDUALS = 5_000_000
 
 
 def standard_error(values: Floats, repeats: Floats) -> float:
@@ -63,24 +65,20 @@ class Scores:
         if self.caveat:
             warn(self.caveat)
 
-        def labelled(values: Floats) -> xr.DataArray:
-            return xr.DataArray(values, {self.labels.name: self.labels}, [self.labels.name])
-
         common = {
             "elpd": self.total,
             "se": standard_error(self.elpd, self.repeats),
             "p": float(self.repeats @ (self.within - self.elpd)),
             "n_samples": self.draws,
-            "n_data_points": len(self.labels),
+            "n_data_points": int(self.repeats.sum()),
             "scale": "log",
             "warning": len(self.unreliable) > 0,
-            "elpd_i": labelled(
-                np.bincount(self.owners, self.repeats * self.elpd, len(self.labels))
-            ),
         }
+        # az.compare takes each entry for one individual. Given no entries, it refuses to compare.
+        elpd_i = pareto_k = None
+        if can_spell_out(self.repeats, _MOST_INDIVIDUALS):
+            each = Individuals(self.owners, self.repeats, self.labels)
+            elpd_i, pareto_k = (each.label(v[each.units]) for v in (self.elpd, self.pareto_k))
         if self.folds:
-            return ELPDDataLOOKFold(**common, good_k=None, n_folds=self.folds)
-        worst_k = np.full(len(self.labels), -np.inf)
-        np.maximum.at(worst_k, self.owners, self.pareto_k)
-        worst_k[worst_k == -np.inf] = 0.0
-        return ELPDDataLOO(**common, good_k=good_k(self.draws), pareto_k=labelled(worst_k))
+            return ELPDDataLOOKFold(**common, elpd_i=elpd_i, good_k=None, n_folds=self.folds)
+        return ELPDDataLOO(**common, elpd_i=elpd_i, good_k=good_k(self.draws), pareto_k=pareto_k)
