@@ -32,6 +32,7 @@ nav:
       - vignettes/frailty.md
       - vignettes/pooling.md
       - vignettes/two_arms.md
+  - ecosystem.md
   - translating.md
   - performance.md
   - architecture.md
