@@ -88,6 +88,13 @@ def test_what_arviz_would_misread_comes_as_bounds(name):
     assert_array_equal(tree["constant_data"]["t_upper"], upper)
 
 
+def test_a_falling_gompertz_hazard_is_a_cure_too():
+    data, values = {"t": [2, 3, 5], "c": [0, 0, 1]}, {"Intercept": -1, "shape": -0.3}
+    with pytest.warns(fs.FormulasurvWarning, match="never has the event"):
+        tree = fixed("t | cens(c) ~ 1", data, "gompertz", values, draws=100).to_arviz()
+    assert "observed_data" not in tree.children
+
+
 @pytest.mark.filterwarnings("error::formulasurv.FormulasurvWarning")
 def test_uncensored_times_are_all_events_and_need_no_warning():
     fit = fixed("t | trunc(lb=1) ~ 1", {"t": [2, 3, 5]}, "exponential", {"Intercept": 1})

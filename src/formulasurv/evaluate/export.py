@@ -44,7 +44,11 @@ def full_tree(
     description, tree, rng = posterior.description, posterior.tree(), np.random.default_rng(seed)
     units, totals = Observations(description), description.response.totals
     is_small = can_spell_out(units.repeats, _MOST_REPEATED_CELLS // posterior.count)
-    data = Totals(description, totals) if totals else Responses(units) if is_small else None
+    data: Responses | Totals | None = None
+    if totals:
+        data = Totals(description, totals)
+    elif is_small:
+        data = Responses(posterior, units)
     if not is_small and (with_log_likelihood or data is None):
         warn(
             f"ArviZ needs an entry for each of the {units.repeats.sum():,.0f} individuals that the "

@@ -11,12 +11,13 @@ from formulasurv.families.family import Support
 from formulasurv.families.records import Records
 from formulasurv.formula.running_totals import RunningTotals
 from formulasurv.posterior import Posterior, tree_name
-from formulasurv.predict.linear import Linear
+from formulasurv.predict.linear import Linear, thin
 from formulasurv.predict.prediction import label_draws, row_labels
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.responses import counts_as_integers
 from formulasurv.predict.simulate import running_totals, simulate
 
+_NEGLIGIBLE_SHARE = 0.01
 _LEFT_OUT = (
     "ArviZ's predictive checks would misread {}, so the tree has no observed_data. Check this "
     "model with plot_ppc_ecdf() and plot_pit()."
@@ -39,13 +40,13 @@ class Responses:
     `caveat` is what a user of ArviZ's predictive checks must know about them, if anything.
     """
 
-    def __init__(self, units: Observations) -> None:
+    def __init__(self, posterior: Posterior, units: Observations) -> None:
         self._description = description = units.description
         self._name = variable_name(description.response.name)
         self._individuals = Individuals(units.owners, units.repeats, units.labels)
         self._rows = units.owners[self._individuals.units]
         self._records = description.response.records[units.records[self._individuals.units]]
-        self._unreadable = _unreadable(description, self._records)
+        self._unreadable = _unreadable(posterior, self._records)
         self.caveat = ""
         if self._unreadable:
             self.caveat = _LEFT_OUT.format(self._unreadable)
@@ -117,11 +118,12 @@ class Totals:
         return label_draws(values, posterior.settings.chains, self._name, self._labels).to_dataset()
 
 
-def _unreadable(description: Description, records: Records) -> str:
+def _unreadable(posterior: Posterior, records: Records) -> str:
     """What ArviZ cannot allow for. Its one estimator is Kaplan-Meier, with all at risk from 0."""
-    distribution = description.distribution
-    if distribution.cure:
-        return "a cured share"  # its curves of replicates count all infinite times as one
+    distribution = posterior.description.distribution
+    # Its curves of the replicates count all infinite times as one.
+    if distribution.cure or _share_with_no_event(posterior) > _NEGLIGIBLE_SHARE:
+        return "a share that never has the event"
     if np.ptp(records.weight / records.repeats):
         return "weights that are not whole numbers"
     if records.exact.all():
@@ -131,3 +133,14 @@ def _unreadable(description: Description, records: Records) -> str:
     if not (records.exact | records.right_censored).all():
         return "left- or interval-censored times"
     return "censored times with delayed entry or truncation" if records.truncated.any() else ""
+
+
+def _share_with_no_event(posterior: Posterior) -> float:
+    """Roughly, from some draws and rows. A Gompertz hazard that falls leaves such a share."""
+    description = posterior.description
+    if description.distribution.family.support is not Support.TIME:
+        return 0.0
+    rows = thin(len(description.frame), 100)
+    linear = Linear.fitted(description, posterior.draws)[rows].at_draws(thin(posterior.count, 200))
+    records, rng = description.response.records[rows], np.random.default_rng(0)
+    return float(np.isinf(simulate(description.distribution, linear.values(), records, rng)).mean())
