@@ -68,6 +68,7 @@ MODELS = {
         "poisson",
         {"link": "identity", "priors": {"z": "exponential(5)"}},
     ),
+    "a wild value": ("flag ~ I(z + 9999 * flag * (x > 4.5)) + (1|a)", "bernoulli", {}),
     "probit": ("flag ~ x + (1|a)", "bernoulli", {"link": "probit"}),
     "further formulas": (["t ~ x + (1|a)", "shape ~ z + (1|a)"], "weibull", {}),
     "every kind of row": ([EVERYTHING, "cure ~ z + (1|b)"], "weibull", {}),

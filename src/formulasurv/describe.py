@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Bools
@@ -29,8 +28,7 @@ from formulasurv.formula.syntax import Column, Node, columns_of, rewrite, spell_
 from formulasurv.formula.terms import RightSide, read_right_side
 from formulasurv.formula.text_cells import refuse_numbers_as_text
 from formulasurv.identifiability import check_identifiable
-from formulasurv.priors.assignment import Assigner
-from formulasurv.priors.scaling import response_scale
+from formulasurv.priors.assignment import assign_priors
 
 
 def describe(
@@ -82,15 +80,6 @@ def describe(
     codes = {factor.name: factor.codes(frame) for factor in factors.values()}
     designs = {index: predictor.design(frame, codes) for index, predictor in predictors.items()}
 
-    assigner = Assigner(priors, response_scale(distribution, response.records))
-    weight = np.bincount(response.rows, response.records.weight)
-    for index in range(1 + len(distribution.parameters)):
-        if index in predictors:
-            assigner.predictor(
-                index, predictors[index], designs[index], distribution, frame, weight
-            )
-        else:
-            assigner.constant(distribution.parameters[index - 1])
     description = Description(
         tuple(formulas),
         left,
@@ -100,7 +89,7 @@ def describe(
         response,
         predictors,
         designs,
-        assigner.finish(),
+        assign_priors(priors, distribution, response, predictors, designs, frame),
     )
     _check_names(description)
     check_identifiable(description)

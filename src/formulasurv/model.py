@@ -25,6 +25,7 @@ from formulasurv.predict.prior import draw_from_prior
 from formulasurv.predict.responses import draw_responses
 from formulasurv.settings import Settings, check_size, fresh_seed
 from formulasurv.storage import netcdf
+from formulasurv.widening import widen_defaults
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,7 +61,7 @@ class Model:
         link: str | None = None,
         priors: Mapping[str, Any] | None = None,
     ) -> None:
-        self._description = describe(formula, data, family, link, priors)
+        self._description = widen_defaults(describe(formula, data, family, link, priors))
 
     def __repr__(self) -> str:
         return report.model_text(self._description)

@@ -139,4 +139,8 @@ def _prior_notes(description: Description, name: Name) -> str:
         notes.append("at the predictors' means")
     elif name in intercepts:
         notes.append("at predictors = 0")
+    if name in priors.trimmed:
+        notes.append("without far-out rows")
+    if name in priors.widened:
+        notes.append("widened to suit the data")
     return f"  ({', '.join(notes)})" if notes else ""

@@ -107,6 +107,8 @@ def k_fold(
         lambda scores: [_log_mean(scores)], posterior.draws, np.arange(len(repeats))
     )
     which, times = np.concatenate(held), np.concatenate([count[count > 0] for count in counts])
+    order = np.argsort(which, kind="stable")  # ArviZ pairs the scores by position
+    elpd, doubt, which, times = (values[order] for values in (elpd, doubt, which, times))
     return Scores(
         elpd,
         within[which],

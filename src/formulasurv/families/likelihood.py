@@ -30,15 +30,20 @@ class Distribution:
         return (*self.family.parameters, CURE) if self.cure else self.family.parameters
 
     @property
+    def links(self) -> list[str]:
+        return [self.link, *(parameter.link for parameter in self.parameters)]
+
+    @property
     def has_wall(self) -> bool:
         """Whether the main predictor must stay above zero."""
         return self.family.support in _POSITIVE and self.link != "log"
 
     def natural(self, linear: Sequence[Floats]) -> list[Floats]:
         """The parameters on their own scales."""
-        links = [self.link, *(parameter.link for parameter in self.parameters)]
         with np.errstate(all="ignore"):
-            return [LINKS[link].inverse(values) for link, values in zip(links, linear, strict=True)]
+            return [
+                LINKS[link].inverse(values) for link, values in zip(self.links, linear, strict=True)
+            ]
 
 
 class Likelihood:
@@ -64,8 +69,9 @@ class Likelihood:
         if self.distribution.family.kernel is not None:
             return self._run(linear, layers=1 + len(linear))
         layers = [self.score(linear)]
-        for p, values in enumerate(linear):
-            step = 1e-4 * (np.abs(values) + values.std() + 1e-8)
+        for p, (values, link) in enumerate(zip(linear, self.distribution.links, strict=True)):
+            has_units = link.startswith(("identity", "inverse"))
+            step = 1e-4 * (np.abs(values) + values.std() + 1e-8 if has_units else 1.0)
             up, down = (
                 self.score([*linear[:p], values + h, *linear[p + 1 :]]) for h in (step, -step)
             )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -75,20 +75,20 @@ class Coding:
                 self.numeric_order.append(sum(v.levels is None for v, _ in variables))
                 self.column_terms.append(tuple(node for node, _ in block))
 
-    def matrix(
-        self, frame: pd.DataFrame, shift: Callable[[Floats], Floats] | None = None
-    ) -> Floats:
-        """The columns for these rows. `shift` may first move each numeric variable's origin."""
-        values = {node: self._columns(node, frame) for node in self._variables}
-        if shift is not None:
-            values |= {node: shift(values[node]) for node in self._numeric}
-        return self._multiply(values, len(frame))
+    def matrix(self, frame: pd.DataFrame, given: Mapping[Node, Floats] | None = None) -> Floats:
+        """The columns for these rows. `given` has other values for some numeric variables."""
+        values = {n: self._columns(n, frame) for n in self._variables if n not in (given or {})}
+        return self._multiply(values | dict(given or {}), len(frame))
 
-    def spreads(self, frame: pd.DataFrame, spread: Callable[[Floats], Floats]) -> Floats:
-        """For each column, the product of its numeric variables' spreads."""
+    def numeric_variables(self, frame: pd.DataFrame) -> dict[Node, Floats]:
+        """Each one's values, as (rows, columns)."""
+        numeric = [node for node, variable in self._variables.items() if variable.levels is None]
+        return {node: self._columns(node, frame) for node in numeric}
+
+    def products(self, figures: Mapping[Node, Floats]) -> Floats:
+        """For each column, the product of a figure for each of its numeric variables."""
         values = {node: np.ones((1, len(v.labels or [0]))) for node, v in self._variables.items()}
-        values |= {node: spread(self._columns(node, frame))[None] for node in self._numeric}
-        return self._multiply(values, 1)[0]
+        return self._multiply(values | {node: own[None] for node, own in figures.items()}, 1)[0]
 
     @property
     def level_columns(self) -> list[bool]:
@@ -98,10 +98,6 @@ class Coding:
         )
         first = next(plain, Name("")).variable
         return [name.variable == first for name in self.names]
-
-    @property
-    def _numeric(self) -> list[Node]:
-        return [node for node, variable in self._variables.items() if variable.levels is None]
 
     def _multiply(self, values: dict[Node, Floats], rows: int) -> Floats:
         def cross(left: Floats, right: Floats) -> Floats:

@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formulasurv.arrays import Floats
-from formulasurv.errors import PriorError, unknown
+from formulasurv.arrays import Bools, Floats
+from formulasurv.errors import FormulaError, PriorError, unknown
 from formulasurv.families.family import Parameter
 from formulasurv.families.likelihood import Distribution
 from formulasurv.families.links import LINKS, Link
-from formulasurv.formula.coding import INTERCEPT, Name
+from formulasurv.formula.coding import INTERCEPT, Coding, Name
+from formulasurv.formula.parser import parse_formula
 from formulasurv.formula.predictor import Design, Group, Predictor
+from formulasurv.formula.response import Response
 from formulasurv.priors.distributions import AnyPrior, BambiPrior, Constant, Prior
 from formulasurv.priors.notation import LKJ, Between, Stated, is_bambi_prior, read_prior
-from formulasurv.priors.scaling import ResponseScale, column_scales
+from formulasurv.priors.scaling import ColumnScales, column_scales, one_sided, response_scale
 
 WIDTH = 2.5
 _SMOOTHING = 0.4
@@ -39,6 +41,10 @@ class Priors:
     stated: set[Name] = field(default_factory=set)
     centred: set[Name] = field(default_factory=set)
     """The coefficients whose priors apply at the centre of the other predictors, not at zero."""
+    trimmed: set[Name] = field(default_factory=set)
+    """The defaults that are centred and scaled without some far-out rows."""
+    widened: set[Name] = field(default_factory=set)
+    """The defaults that were widened so as not to overrule the data."""
     wide_scales: dict[Name, float] = field(default_factory=dict)
     """For each group scale, a fixed value that leaves its levels as free as coefficients are."""
     crude: dict[Name, float] = field(default_factory=dict)
@@ -47,14 +53,45 @@ class Priors:
     """The size of a plausible change in each linear predictor."""
 
 
-class Assigner:
+def assign_priors(
+    stated: Mapping[str, Any] | None,
+    distribution: Distribution,
+    response: Response,
+    predictors: Mapping[int, Predictor],
+    designs: Mapping[int, Design],
+    frame: pd.DataFrame,
+    wider: Mapping[Name, Prior] | None = None,
+) -> Priors:
+    """`wider` has priors to use in place of some defaults."""
+    assigner = _Assigner(stated, distribution, response, frame, wider or {})
+    for index in range(1 + len(distribution.parameters)):
+        if index in predictors:
+            assigner.predictor(index, predictors[index], designs[index])
+        else:
+            assigner.constant(distribution.parameters[index - 1])
+    return assigner.finish()
+
+
+class _Assigner:
     """Works through a model's parameters, and knows afterwards which stated priors found a use."""
 
-    def __init__(self, stated: Mapping[str, Any] | None, response: ResponseScale) -> None:
+    def __init__(
+        self,
+        stated: Mapping[str, Any] | None,
+        distribution: Distribution,
+        response: Response,
+        frame: pd.DataFrame,
+        wider: Mapping[Name, Prior],
+    ) -> None:
         if stated is not None and not isinstance(stated, Mapping):
             raise PriorError("Priors must be a dict, such as {'Intercept': 'normal(0, 1)'}.")
         self._known: list[str] = []
-        self._response = response
+        self._distribution, self._frame, self._wider = distribution, frame, dict(wider)
+        records = response.records
+        self._response = response_scale(distribution, records)
+        self._weight = np.bincount(response.rows, records.weight)
+        is_two_sided = ~one_sided(distribution.family.support, records)
+        self._is_one_sided: Bools = np.bincount(response.rows, records.weight * is_two_sided) == 0
         self._priors = Priors(given=_flatten(stated or {}))
         self._stated = {_key(name): (name, prior) for name, prior in self._priors.given.items()}
 
@@ -73,15 +110,8 @@ class Assigner:
             self._assign(name, self._default(parameter), link, bounds=link)
         self._priors.units.append(self._level_of(parameter)[3])
 
-    def predictor(
-        self,
-        index: int,
-        predictor: Predictor,
-        design: Design,
-        distribution: Distribution,
-        frame: pd.DataFrame,
-        weight: Floats,
-    ) -> None:
+    def predictor(self, index: int, predictor: Predictor, design: Design) -> None:
+        distribution, weight = self._distribution, self._weight
         if index == 0:
             link, centre, step = (
                 LINKS[distribution.link],
@@ -92,12 +122,12 @@ class Assigner:
         else:
             link, centre, level_width, step = self._level_of(distribution.parameters[index - 1])
         centre -= float(np.average(design.offset, weights=weight))
-        scales = column_scales(predictor.coding, design.matrix, frame, weight)
+        scales = self._scales(predictor.coding, design.matrix)
         is_level = predictor.coding.level_columns
         if not any(is_level):
             step = float(np.hypot(step, centre))
         self._priors.units.append(step)
-        centring = scales.centring
+        centring, widenings = scales.centring, {}
         for column, name in enumerate(predictor.coefficients):
             if index and distribution.parameters[index - 1].is_step:
                 self._shrink(
@@ -116,13 +146,20 @@ class Assigner:
                 other for other in predictor.coefficients if other.variable == name.variable
             ]
             self._assign(name, default, natural, stated=at_centre or self._find(name, siblings))
+            if name in self._wider:
+                ratio = self._wider[name].arguments[1] / default.arguments[1]
+                widenings[predictor.coding.names[column]] = 1.0 if is_level[column] else ratio
+            if scales.is_trimmed and name not in self._priors.stated:
+                self._priors.trimmed.add(name)
+            if at_centre is not None:
+                centring[0] = np.average(design.matrix, axis=0, weights=weight)
             if name in self._priors.stated and at_centre is None:
                 centring[column] = np.eye(len(centring))[column]
             elif np.count_nonzero(centring[column]) > 1 or at_centre is not None:
                 self._priors.centred.add(name)
         self._priors.centring[index] = centring
         for group, slopes in zip(predictor.groups, design.slopes, strict=True):
-            self._group(group, slopes, step, frame, weight)
+            self._group(group, slopes, step, widenings)
         for smooth in predictor.side.smooths:
             for suffix, default in [("sigma", Prior("exponential", (1 / step,))), ("ell", _LENGTH)]:
                 self._assign(Name(f"{predictor.prefix}{smooth}_{suffix}"), default, _LOG, _LOG)
@@ -170,14 +207,24 @@ class Assigner:
                 )
         return centred
 
+    def _scales(self, coding: Coding, matrix: Floats) -> ColumnScales:
+        return column_scales(coding, matrix, self._frame, self._weight, self._is_one_sided)
+
     def _group(
-        self, group: Group, slopes: Floats, step: float, frame: pd.DataFrame, weight: Floats
+        self, group: Group, slopes: Floats, step: float, widenings: Mapping[Name, float]
     ) -> None:
-        scales = column_scales(group.coding, slopes, frame, weight)
+        """Where a coefficient's default was widened, its slopes may vary as much more."""
+        scales = self._scales(group.coding, slopes)
+        ratios = np.array([widenings.get(name, 1.0) for name in group.coding.names])
         # Effects are at predictors = 0, where slopes far from their data spread the levels out.
-        reach = np.linalg.norm(np.linalg.inv(scales.centring) / scales.spread, axis=1) * step
-        for name, size in zip(group.scales, reach, strict=True):
-            self._assign(name, Prior("exponential", (1 / size,)), _LOG, _LOG)
+        moves = np.linalg.inv(scales.centring) / scales.spread
+        usual, reach = (np.linalg.norm(moves * r, axis=1) * step for r in (1.0, ratios))
+        for name, usual_size, size in zip(group.scales, usual, reach, strict=True):
+            if name in self._wider:
+                size = max(size, 1 / self._wider[name].arguments[0])
+            if size > usual_size:
+                self._wider[name] = Prior("exponential", (1 / size,))
+            self._assign(name, Prior("exponential", (1 / usual_size,)), _LOG, _LOG)
             self._priors.wide_scales[name] = WIDTH * size
         if group.correlations:
             prior = self._find(Name(group.correlation)) or _DEFAULT_LKJ
@@ -207,6 +254,9 @@ class Assigner:
         stated = stated or self._find(name)
         if stated is not None:
             self._priors.stated.add(name)
+        elif name in self._wider:
+            default = self._wider[name]
+            self._priors.widened.add(name)
         self._priors.crude[name] = float(default.quantile(np.array(0.5)))
         prior = stated or default
         if isinstance(prior, LKJ):
@@ -254,8 +304,16 @@ def without(stated: Mapping[str, Any], names: Iterable[Name]) -> dict[str, Any]:
 
 
 def _key(name: object) -> str:
-    """Spaces and backticks may be typed or left out."""
-    return re.sub(r"`|(?<=\W)\s+|\s+(?=\W)", "", str(name).strip()).replace("^", "**")
+    """A term may be typed as the formula has it, or as it is printed."""
+    text = re.sub(r"[\w.]+\(.*\)", _as_printed, str(name).strip())
+    return re.sub(r"`|(?<=\W)\s+|\s+(?=\W)", "", text).replace("^", "**")
+
+
+def _as_printed(calls: re.Match[str]) -> str:
+    try:
+        return str(parse_formula(f"y ~ {calls[0]}")[1])
+    except FormulaError:  # brackets in a column's name, or in a level's label
+        return calls[0]
 
 
 def _flatten(stated: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,9 +17,9 @@ from formulasurv.describe import describe
 from formulasurv.errors import FormulasurvWarning
 from formulasurv.families.spline import Spline, SplineFamily
 from formulasurv.formula.frames import select
-from formulasurv.posterior import Posterior
+from formulasurv.posterior import Posterior, Run
 from formulasurv.predict.prediction import row_labels
-from formulasurv.settings import Settings
+from formulasurv.settings import Effort, Settings
 from formulasurv.storage.columns import decode_column, encode_column
 from formulasurv.storage.labels import decode_labels, encode_labels
 from formulasurv.storage.migration import formulas_from_format_1
@@ -47,6 +47,7 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
         "priors": encode_priors(description.priors),
         "settings": asdict(posterior.settings),
         "details": dict(posterior.details),
+        "runs": [asdict(run) for run in posterior.runs],
         "names": list(frame),
         "columns": [form for _, form in columns],
         "index": [form for _, form in index],
@@ -129,6 +130,7 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
     frame = description.frame.astype({name: object for name in text if name in description.frame})
     priors = decode_priors(manifest["priors"])
     description = replace(description, data=data, frame=frame, priors=priors)
-    return Posterior.from_tree(
-        description, Settings(**manifest["settings"]), manifest["details"], tree
-    )
+    settings = Settings(**manifest["settings"])
+    posterior = Posterior.from_tree(description, settings, manifest["details"], tree)
+    runs = [Run(**run | {"effort": Effort(**run["effort"])}) for run in manifest.get("runs", [])]
+    return replace(posterior, runs=tuple(runs))

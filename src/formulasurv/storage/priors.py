@@ -20,6 +20,8 @@ def encode_priors(priors: Priors) -> dict[str, Any]:
         "centring": [[index, matrix.tolist()] for index, matrix in priors.centring.items()],
         "stated": sorted(priors.stated, key=str),
         "centred": sorted(priors.centred, key=str),
+        "trimmed": sorted(priors.trimmed, key=str),
+        "widened": sorted(priors.widened, key=str),
         "wide_scales": list(priors.wide_scales.items()),
         "crude": list(priors.crude.items()),
         "units": priors.units,
@@ -37,6 +39,9 @@ def decode_priors(stored: dict[str, Any]) -> Priors:
         },
         stated={Name(*name) for name in stored["stated"]},
         centred={Name(*name) for name in stored["centred"]},
+        # Format 1 has neither of these.
+        trimmed={Name(*name) for name in stored.get("trimmed", [])},
+        widened={Name(*name) for name in stored.get("widened", [])},
         wide_scales={Name(*name): value for name, value in stored["wide_scales"]},
         crude={Name(*name): value for name, value in stored["crude"]},
         units=stored["units"],

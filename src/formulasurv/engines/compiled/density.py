@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray, types
 
-from formulasurv.engines.compiled.knees import unbend
+from formulasurv.engines.compiled.knees import STRETCH, unbend
 from formulasurv.engines.compiled.lifting import FIELDS, Lifts, lift, lift_back, lift_workspace_size
 from formulasurv.engines.compiled.machine import Program, run
 from formulasurv.engines.compiled.rows import Data, log_likelihood
@@ -85,7 +85,9 @@ def _evaluate(
     # u goes on, past the coefficients, with the values of the scales and partial correlations.
     log_density = 0.0
     for i in range(problem.coefficients, scalars):
-        theta, stretch, turn = unbend(x[effects + i], problem.knees[i - problem.coefficients])
+        theta, stretch, turn = unbend(
+            x[effects + i], problem.knees[i - problem.coefficients], STRETCH
+        )
         u[effects + i], slope, log_prior, prior_slope = constrain(problem.priors[i], theta)
         slopes[i], prior_slopes[i] = slope * stretch, prior_slope * stretch + turn
         log_density += log_prior + math.log(stretch)

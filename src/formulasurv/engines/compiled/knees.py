@@ -12,7 +12,7 @@ import numpy as np
 from formulasurv.arrays import Floats
 from formulasurv.native.jit import helper
 
-_STRETCH = 3.0
+STRETCH = 3.0
 
 
 def knee(information: Floats) -> float:
@@ -21,14 +21,14 @@ def knee(information: Floats) -> float:
 
 
 @helper
-def unbend(x: Any, knee: Any) -> tuple[Any, Any, Any]:
-    """The log scale at x, its slope, and the slope of the log of that."""
+def unbend(x: Any, knee: Any, stretch: float) -> tuple[Any, Any, Any]:
+    """The value at x on an axis stretched above the knee, its slope, and its log slope's slope."""
     excess = np.logaddexp(0.0, x - knee)
-    above, loss = np.exp(x - knee - excess), 1.0 - 1.0 / _STRETCH
+    above, loss = np.exp(x - knee - excess), 1.0 - 1.0 / stretch
     slope = 1.0 - loss * above
     return x - loss * excess, slope, -loss * above * (1.0 - above) / slope
 
 
 def bend(theta: Floats, knees: Floats) -> Floats:
     """Where these log scales are on the bent axes: exactly far from a knee, and roughly near it."""
-    return theta + (_STRETCH - 1.0) * np.logaddexp(0.0, theta - knees)
+    return theta + (STRETCH - 1.0) * np.logaddexp(0.0, theta - knees)

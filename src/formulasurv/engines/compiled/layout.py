@@ -6,9 +6,10 @@ import numpy as np
 
 from formulasurv.arrays import Floats, Ints
 from formulasurv.description import Description
+from formulasurv.engines.compiled.cliffs import find_cliffs
 from formulasurv.engines.compiled.density import ONE, ZERO
 from formulasurv.engines.compiled.rows import ABSENT, Data
-from formulasurv.engines.compiled.scalars import PRIOR_FIELDS, encode
+from formulasurv.engines.compiled.scalars import CLIFF_REACH, PRIOR_FIELDS, encode
 from formulasurv.formula.coding import Name
 from formulasurv.priors.correlation import partial_priors
 from formulasurv.priors.distributions import BambiPrior, Constant, Prior
@@ -140,6 +141,9 @@ class Layout:
         for index, predictor in description.predictors.items():
             design = description.designs[index][rows]
             matrix = design.matrix @ np.linalg.inv(description.priors.centring[index])
+            if index == 0:
+                for name, cliff in find_cliffs(description, self.records, matrix).items():
+                    self.prior_table[self.place[name] - self.effects, CLIFF_REACH:] = cliff
             for name, column in zip(predictor.coefficients, matrix.T, strict=True):
                 add(index, column, ABSENT, self.place[name])
             if design.offset.any():

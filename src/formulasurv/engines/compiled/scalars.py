@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from formulasurv.engines.compiled.knees import unbend
 from formulasurv.native.jit import helper
 from formulasurv.native.memory import Table, Vector, view
 from formulasurv.priors.correlation import fill_cholesky
@@ -25,12 +26,16 @@ _CODES = {
     "beta": (_BETA,),
     "uniform": (_FLAT,),
 }
-PRIOR_FIELDS = 7
+PRIOR_FIELDS = 9
 LOGGED = 0
+CLIFF_REACH, CLIFF_WIDTH = 7, 8
 
 
 def encode(prior: Prior | Constant, logged: bool = False) -> list[float]:
-    """Whether the predictor takes its log; its bounds; its kind; and up to three arguments."""
+    """Whether the predictor takes its log; its bounds; its kind; and up to three arguments.
+
+    The last two fields are left at zero, for a `Cliff`.
+    """
     if isinstance(prior, Constant):
         row = [logged, prior.value, prior.value, _CONSTANT]
     else:
@@ -39,6 +44,7 @@ def encode(prior: Prior | Constant, logged: bool = False) -> list[float]:
 
 
 def unconstrain(prior: Vector, value: float) -> float:
+    """The inverse of `constrain`, except close to a cliff."""
     lower, upper = prior[1], prior[2]
     if lower == upper:
         return 0.0
@@ -57,7 +63,11 @@ def constrain(prior: Vector, x: Any) -> tuple[Any, Any, Any, Any]:
     lower, upper = prior[1], prior[2]
     if lower == upper:
         return lower, 0.0, -0.5 * x * x, -x
-    if lower == -math.inf and upper == math.inf:
+    if lower == -math.inf and upper == math.inf and prior[CLIFF_REACH] != 0.0:
+        reach = prior[CLIFF_REACH]
+        value, slope, turn = unbend(-x / reach, 0.0, abs(reach) / prior[CLIFF_WIDTH])
+        value, log_jacobian, jacobian_slope = -reach * value, np.log(slope), -turn / reach
+    elif lower == -math.inf and upper == math.inf:
         value, slope, log_jacobian, jacobian_slope = x, 1.0, 0.0, 0.0
     elif upper == math.inf:
         slope = np.exp(x)
