@@ -98,7 +98,8 @@ def test_intervals_from_zero_and_unused_upper_bounds():
     ]
     for own, data in same:
         assert_allclose(log_likelihood(own, data, "exponential", MEAN_10), expected, atol=1e-5)
-    assert "1 event, 3 censored (1 right, 1 left, 1 interval)" in str(fs.Model(formula, INTERVALS))
+    counts = "3 events (1 exact, 1 left-censored, 1 interval-censored), 1 right-censored"
+    assert counts in str(fs.Model(formula, INTERVALS))
     for hi in (np.nan, 2):
         with pytest.raises(ValueError, match="row 1"):
             fs.Model(formula, INTERVALS.assign(hi=[2, hi, 9, 9]))

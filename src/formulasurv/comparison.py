@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from formulasurv import plots
+from formulasurv.description import By
 from formulasurv.evaluate import alignment, loo, parameters, pooling, ranking
 from formulasurv.evaluate.units import units_of
 from formulasurv.families.spline import Spline
@@ -23,14 +24,15 @@ if TYPE_CHECKING:
 def compare(
     fits: Mapping[str, Fit],
     *,
-    by: str | None = None,
+    by: By = None,
     refit: bool | int | str = "auto",
     executor: Executor | None = None,
 ) -> pd.DataFrame:
     """Rank fits of the same data by leave-one-out cross-validation, best first.
 
     The columns are `elpd, se`; `elpd_diff, se_diff` against the best; and the stacking `weight`.
-    Printing the table says whether the lead is more than noise. The options are `Fit.loo`'s.
+    `dse` repeats `se_diff` for `az.plot_compare`. Printing the table says whether the lead is more
+    than noise. The options are `Fit.loo`'s.
     """
     if (
         not isinstance(fits, Mapping)

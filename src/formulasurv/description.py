@@ -163,13 +163,20 @@ class Description:
         values = {name: self._one_column(name).iloc[first].tolist() for name in names}
         return Split(codes, levels, pd.DataFrame(values))
 
+    def centre(self, draws: Draws) -> Draws:
+        """From the coefficients that the summary prints, to those that the priors apply to."""
+        return self._recombine(draws, self.priors.centring)
+
     def uncentre(self, draws: Draws) -> Draws:
-        """From the coefficients that the priors apply to, to those that the summary prints."""
+        inverses = {index: np.linalg.inv(matrix) for index, matrix in self.priors.centring.items()}
+        return self._recombine(draws, inverses)
+
+    def _recombine(self, draws: Draws, matrices: Mapping[int, Floats]) -> Draws:
         result = dict(draws)
         for index, predictor in self.predictors.items():
             if names := predictor.coefficients:
-                back = np.linalg.inv(self.priors.centring[index])
-                result |= dict(zip(names, back @ np.array([draws[n] for n in names]), strict=True))
+                combined = matrices[index] @ np.array([draws[name] for name in names])
+                result |= dict(zip(names, combined, strict=True))
         return result
 
     def reweighted(self, weight: Floats) -> "Description":

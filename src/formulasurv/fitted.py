@@ -13,7 +13,7 @@ import xarray as xr
 from formulasurv import report
 from formulasurv.description import By
 from formulasurv.evaluate import export, loo, replicates
-from formulasurv.evaluate.diagnosis import Diagnosis, check_sampling
+from formulasurv.evaluate.diagnosis import Diagnosis, add_conflicts, check_sampling
 from formulasurv.evaluate.sensitivity import sensitivity
 from formulasurv.evaluate.summary import summarise
 from formulasurv.evaluate.units import units_of
@@ -137,12 +137,13 @@ class Fit(FitPlots):
         return summarise(self._posterior, prob, groups, ratios)
 
     def diagnose(self) -> Diagnosis:
-        """Whether the draws can be trusted (`.ok`), `.divergences`, and what to do."""
+        """Whether the draws can be trusted (`.ok`), `.divergences`, `.conflicts`, and what to do."""
         return self._diagnosis
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        return self._sampling_checks or check_sampling(self._posterior)
+        checks = self._sampling_checks or check_sampling(self._posterior)
+        return add_conflicts(checks, self._posterior)
 
     def predict(
         self,
@@ -277,17 +278,19 @@ class Fit(FitPlots):
     def loo(
         self,
         *,
-        by: str | None = None,
+        by: By = None,
         refit: bool | int | str = "auto",
         executor: Executor | None = None,
     ) -> Any:
         """Leave-one-out cross-validation by PSIS, as ArviZ's `ELPDData`.
 
+        Its `elpd_i` and `pareto_k` have an entry for each individual that a row stands for.
+
         Parameters
         ----------
         by
             A column or grouping factor whose levels are left out whole, to score a new group. The
-            model need not use it.
+            model need not use it. With a list of them, a group is a combination of their values.
         refit
             The most exact refits to make where Pareto k is high, or `False`. `"auto"` makes at most
             20, and fewer for a large model: about a minute's work, counted in gradients. A refitted
@@ -302,7 +305,7 @@ class Fit(FitPlots):
         self,
         k: int = 10,
         *,
-        by: str | None = None,
+        by: By = None,
         executor: Executor | None = None,
         seed: int | None = None,
     ) -> Any:

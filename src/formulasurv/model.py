@@ -12,6 +12,7 @@ import numpy as np
 from formulasurv import plots, report
 from formulasurv.calibration import Calibration
 from formulasurv.describe import describe
+from formulasurv.description import By
 from formulasurv.engines import bambi
 from formulasurv.errors import warn
 from formulasurv.evaluate.calibration import calibration_ranks
@@ -98,7 +99,7 @@ class Model:
         cores: int | None = None,
         progress: bool = True,
     ) -> Fit:
-        """Sample the posterior, and warn if the draws cannot be trusted.
+        """Sample the posterior. Warn if the draws cannot be trusted, or the data contradict a prior.
 
         Parameters
         ----------
@@ -125,7 +126,8 @@ class Model:
             draws, chains, fresh_seed(seed), engine, method, warmup, target_accept, cores, progress
         )
         result = Fit(self, *fit_and_check(self._description, settings))
-        if not (diagnosis := result.diagnose()).ok:
+        diagnosis = result.diagnose()
+        if diagnosis.conflicts or not diagnosis.ok:
             warn(str(diagnosis))
         return result
 
@@ -155,11 +157,11 @@ class Model:
         settings = Settings(draws, chains, fresh_seed(seed), **options)
         return Calibration(*calibration_ranks(self._description, replicates, settings, executor))
 
-    def plot_data(self, *, by: str | None = None, hue: str | None = None) -> "Figure":
+    def plot_data(self, *, by: By = None, hue: By = None) -> "Figure":
         """The data alone: a strip plot beside the empirical distribution function.
 
         `by` gives the strips, and is by default the first grouping factor. `hue` gives the colours
-        and the curves. Either may be any column of the data.
+        and the curves. Either may be any column of the data, or a list of them.
         """
         return plots.draw_data(observed_data(self._description, by, hue))
 

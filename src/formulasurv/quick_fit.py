@@ -56,9 +56,6 @@ class QuickFit:
         self._places = np.split(np.arange(ends[-1]), ends[:-1])
         self._levels: dict[Name, slice] = {}
         self._add_groups(rows)
-        self.has_all_terms = not (description.smooths or description.steps) and all(
-            name in self._levels for group in description.groups for name in group.scales
-        )
         crude = [
             link.apply(priors.crude[n]) for n, link in zip(self.names, self.links, strict=True)
         ]

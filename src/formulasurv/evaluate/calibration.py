@@ -50,7 +50,8 @@ def calibration_ranks(
 
 def _replicate(description: Description, settings: Settings) -> tuple[dict[str, int], Diagnosis]:
     rng = np.random.default_rng(settings.seed)
-    truth = {name: values[:1] for name, values in draw_from_prior(description, 20, rng).items()}
+    candidates = draw_from_prior(description, 20, rng, finite=True)
+    truth = {name: values[:1] for name, values in candidates.items()}
     simulated = simulate_study(description, Linear.fitted(description, truth), rng)
     posterior, checks = fit_and_check(simulated, settings)
     kept = thin(posterior.count, RANKS - 1)

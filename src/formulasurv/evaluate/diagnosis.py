@@ -1,10 +1,11 @@
 """Whether the draws can be trusted, and what to do if not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from formulasurv.errors import counted, listing
+from formulasurv.evaluate.conflict import find_conflicts
 from formulasurv.evaluate.summary import convergence
 from formulasurv.posterior import Posterior, Run
 from formulasurv.psis import good_k
@@ -32,9 +33,16 @@ class Diagnosis:
     pareto_k: float = np.nan
     """Of a variational fit's importance weights. It is `ok` if this is at most 0.7 and the
     weights leave 400 effective draws."""
+    conflicts: tuple[str, ...] = ()
+    """The parameters whose priors the data contradict. The draws may be `ok` all the same."""
 
     def __repr__(self) -> str:
         return "\n".join(self.messages)
+
+
+def add_conflicts(checks: Diagnosis, posterior: Posterior) -> Diagnosis:
+    found = {} if posterior.is_prior else find_conflicts(posterior)
+    return replace(checks, messages=(*checks.messages, *found.values()), conflicts=tuple(found))
 
 
 def check_sampling(posterior: Posterior) -> Diagnosis:

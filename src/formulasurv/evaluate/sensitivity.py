@@ -44,13 +44,9 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
 
 def log_prior(posterior: Posterior) -> Floats:
     """Up to a constant. The group effects' own distribution is part of the model, not the prior."""
-    description, values = posterior.description, dict(posterior.draws)
-    priors, total = description.priors, np.zeros(posterior.count)
-    for index, predictor in description.predictors.items():
-        if names := predictor.coefficients:
-            values |= dict(
-                zip(names, priors.centring[index] @ [values[name] for name in names], strict=True)
-            )
+    description = posterior.description
+    priors, values = description.priors, description.centre(posterior.draws)
+    total = np.zeros(posterior.count)
     for name, prior in priors.scalars.items():
         if isinstance(prior, Prior):
             total += prior.log_density(values[name])

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats, Ints, chunks
-from formulasurv.description import Description, Draws
+from formulasurv.description import By, Description, Draws
+from formulasurv.errors import listing
 from formulasurv.evaluate.integration import GroupIntegral
 from formulasurv.evaluate.pointwise import map_records
 from formulasurv.formula.levels import factorize
@@ -62,23 +63,22 @@ class Groups:
     refit_above = 0.5
     """A group's score can be 0.3 off at a Pareto k of 0.65, with few others to even it out."""
 
-    def __init__(self, posterior: Posterior, by: str) -> None:
+    def __init__(self, posterior: Posterior, by: str | Sequence[str]) -> None:
         self.description = description = posterior.description
         rows, weight = description.response.rows, description.response.records.weight
-        membership, levels = factorize(description.column(by))
-        self.labels = pd.Index(levels, name=by)
+        column = description.column(by)
+        membership, levels = factorize(column)
+        self.labels = pd.Index(levels, name=column.name)
         self._membership = membership[rows]
         self.owners = np.unique(self._membership[weight > 0])
         self.repeats = np.ones(len(self.owners))
         if len(self.owners) < 2:
-            raise ValueError(f"{by!r} has only one value, so leaving it out leaves nothing to fit.")
+            raise ValueError(
+                f"{column.name!r} has only one value, so leaving it out leaves nothing to fit."
+            )
         self._integral = GroupIntegral(description, posterior.draws, membership)
         self.is_exact = self._integral.is_exact
-        if _is_unpooled(description, self._integral.own, membership):
-            raise ValueError(
-                f"This model does not pool the levels of {by!r}: each has parameters that only its "
-                f"own rows inform, so it cannot predict a new one. Use (1|{by}), or leave out rows."
-            )
+        _refuse_unpooled(description, self._integral.own, membership, self.labels)
 
     def reduce_scores(self, reduce: Reduction, draws: Draws, units: Ints) -> Floats:
         rows_each = len(self._membership) // len(self.owners)
@@ -99,20 +99,37 @@ class Groups:
 Units = Observations | Groups
 
 
-def units_of(posterior: Posterior, by: str | None) -> Units:
+def units_of(posterior: Posterior, by: By) -> Units:
     if posterior.is_prior:
         raise ValueError("These draws are from the prior. Cross-validation needs a fit.")
     return Observations(posterior.description) if by is None else Groups(posterior, by)
 
 
-def _is_unpooled(description: Description, own_factors: list[str], membership: Ints) -> bool:
-    priors = description.priors
-    for name in (
-        name for g in description.groups if g.factor.name in own_factors for name in g.scales
-    ):
-        prior = priors.scalars[name]
-        if isinstance(prior, Constant) and prior.value >= 0.999 * priors.wide_scales[name]:
-            return True
-    columns = (column for design in description.designs.values() for column in design.matrix.T)
-    holders = (np.unique(membership[column != 0]) for column in columns)
-    return len({groups[0] for groups in holders if len(groups) == 1}) >= membership.max()
+def _refuse_unpooled(
+    description: Description, own_factors: list[str], membership: Ints, labels: pd.Index
+) -> None:
+    """A model cannot predict a new group if each group has a parameter to itself."""
+    priors, by = description.priors, labels.name
+    scales = [n for g in description.groups if g.factor.name in own_factors for n in g.scales]
+    is_left_free = any(
+        isinstance(prior := priors.scalars[name], Constant)
+        and prior.value >= 0.999 * priors.wide_scales[name]
+        for name in scales
+    )
+    sole_holders = {}
+    for index, predictor in description.predictors.items():
+        columns = description.designs[index].matrix.T
+        for name, column in zip(predictor.coefficients, columns, strict=True):
+            if len(holders := np.unique(membership[column != 0])) == 1:
+                sole_holders[name] = labels[holders[0]]
+    are_all_held = len(set(sole_holders.values())) >= len(labels) - 1
+    if are_all_held and own_factors and not is_left_free:
+        raise ValueError(
+            f"Only one {by!r} informs {listing(sole_holders, 3)}, so the model cannot predict that "
+            "one from the others. Drop the term, or leave out rows and not groups."
+        )
+    if are_all_held or is_left_free:
+        raise ValueError(
+            f"This model does not pool the levels of {by!r}: each has parameters that only its "
+            f"own rows inform, so it cannot predict a new one. Use (1|{by}), or leave out rows."
+        )

@@ -14,12 +14,18 @@ from formulasurv.priors.distributions import BambiPrior
 _MOST_BATCHES = 200
 
 
-def draw_from_prior(description: Description, count: int, rng: np.random.Generator) -> Draws:
-    """Where the mean must be positive, the model's prior is the part that keeps it so."""
+def draw_from_prior(
+    description: Description, count: int, rng: np.random.Generator, finite: bool = False
+) -> Draws:
+    """Where the mean must be positive, the model's prior is the part that keeps it so.
+
+    A default that suits the other rows may overflow in a row with a far-out predictor. That is an
+    error only if the draws must be `finite`.
+    """
     batches, found = [], 0
     for _ in range(_MOST_BATCHES):
         draws = _draw(description, count, rng)
-        possible = _possible(description, draws)
+        possible = _possible(description, draws, finite)
         batches.append({name: values[possible] for name, values in draws.items()})
         found += int(possible.sum())
         if found >= count:
@@ -52,17 +58,20 @@ def _draw(description: Description, count: int, rng: np.random.Generator) -> Dra
     return description.uncentre(draws)
 
 
-def _possible(description: Description, draws: Draws) -> Bools:
+def _possible(description: Description, draws: Draws, finite: bool) -> Bools:
     linear, distribution = Linear.fitted(description, draws), description.distribution
     possible = np.ones(linear.count, dtype=bool)
     for rows in chunks(len(linear), linear.count):
         values = linear[rows].values()
         if distribution.has_wall:
             possible &= (values[0] > 0).all(axis=1)
-        if not all(np.isfinite(v[possible]).all() for v in distribution.natural(values)):
+        if all(np.isfinite(v[possible]).all() for v in distribution.natural(values)):
+            continue
+        widest = _widest(description, draws)
+        if finite or description.priors.stated.intersection(widest):
             raise PriorError(
-                f"The prior for {listing(_widest(description, draws))} is so wide that its draws "
-                "overflow. Narrow it; between() states a prior in natural units."
+                f"The prior for {listing(widest)} is so wide that its draws overflow in some rows. "
+                "Narrow it; between() states a prior in natural units."
             )
     return possible
 

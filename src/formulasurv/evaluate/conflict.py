@@ -1,0 +1,173 @@
+"""Finds the priors that the data contradict.
+
+A prior is in conflict if the data's own estimate lies far out in what the prior predicts for it,
+which is the prior plus the estimate's error (Box, 1980). The draws give that distance in two ways:
+
+- On the scale where the prior is a standard normal, a posterior with mean m and variance v puts
+  the estimate m / sqrt(1 - v) standard deviations out. This needs data that narrow the prior.
+- Otherwise it is mean(U) / sqrt(mean(I) - var(U)), for the log-likelihood's slope U and curvature
+  I at the draws: a score test, with the information of Louis (1982).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from formulasurv.arrays import Floats, Ints
+from formulasurv.description import Description
+from formulasurv.engines import bambi
+from formulasurv.evaluate.pointwise import map_records
+from formulasurv.families.curvature import row_derivatives
+from formulasurv.families.links import LINKS, Link
+from formulasurv.formula.coding import Name
+from formulasurv.posterior import Posterior
+from formulasurv.predict.linear import thin
+from formulasurv.priors.distributions import BambiPrior, Constant, Prior
+
+_FAR = 3.0
+"""In standard deviations."""
+_LEAST_SHARE = 0.15
+"""Of a variance or of the information. A smaller remainder is lost in Monte Carlo error."""
+_NOTABLE_PULL = 0.3
+"""In posterior standard deviations. A default that pulls less is not the user's concern."""
+_PRESSED = 1.1
+"""A normal that is cut off 2 sd short of its centre has its mean this many sd from the cut."""
+_NORMAL_SCORES = np.linspace(-6, 6, 241)
+_PRIOR_DRAWS = 50_000
+_SCORE_TEST_DRAWS = 200
+
+
+def find_conflicts(posterior: Posterior) -> dict[str, str]:
+    """Each parameter whose prior the data contradict, with a sentence that says so."""
+    description = posterior.description
+    priors, draws = description.priors, description.centre(posterior.draws)
+    sides, hardly_narrowed = {}, []
+    for name, prior in priors.scalars.items():
+        if isinstance(prior, Constant) or (table := _Quantiles.of(prior)) is None:
+            continue
+        values = draws[name]
+        if name in priors.stated:
+            natural = _range_of(description, name)
+            sides[name] = _far_side(table, values) or _pressed_side(table, values, natural)
+            if not sides[name] and table.normal_scores(values).var() > 1 - 2 * _LEAST_SHARE:
+                hardly_narrowed.append(name)
+        elif _pulls(table, values):
+            sides[name] = _far_side(table, values)
+    if hardly_narrowed:
+        distances = _score_tests(posterior)
+        sides |= {name: _side(distances[name]) for name in hardly_narrowed if name in distances}
+    return {str(name): _sentence(description, name, side) for name, side in sides.items() if side}
+
+
+@dataclass(frozen=True)
+class _Quantiles:
+    """A prior, with its quantile at each of `_NORMAL_SCORES`."""
+
+    prior: Prior | BambiPrior
+    values: Floats
+
+    @staticmethod
+    def of(prior: Prior | BambiPrior) -> "_Quantiles | None":
+        probabilities = special.ndtr(_NORMAL_SCORES)
+        if isinstance(prior, Prior):
+            return _Quantiles(prior, prior.quantile(probabilities))
+        try:
+            draws = bambi.draw_prior(prior, _PRIOR_DRAWS, np.random.default_rng(0))
+        except ValueError:  # a flat prior contradicts nothing
+            return None
+        return _Quantiles(prior, np.quantile(draws, probabilities))
+
+    def normal_scores(self, values: Floats) -> Floats:
+        return np.interp(values, self.values, _NORMAL_SCORES)
+
+    def discourages(self, value: float) -> bool:
+        """A value can lie in a far tail and yet be as likely as any, as in uniform(0, 1000)."""
+        points = np.array([value, np.median(self.values)])
+        if isinstance(self.prior, Prior):
+            here, centre = self.prior.log_density(points)
+            return bool(here < centre)
+        try:
+            here, centre = bambi.prior_log_density(self.prior, points)
+        except ValueError:  # it has priors of its own, and so no density
+            return True
+        return bool(here < centre)
+
+
+def _side(distance: float) -> int:
+    """1 if the data's estimate is far above the prior, -1 if it is far below, and else 0."""
+    return int(np.sign(distance)) if abs(distance) > _FAR else 0
+
+
+def _far_side(table: _Quantiles, draws: Floats) -> int:
+    scores = table.normal_scores(draws)
+    side = _side(scores.mean() / np.sqrt(max(1 - scores.var(), _LEAST_SHARE)))
+    return side if side and table.discourages(float(np.median(draws))) else 0
+
+
+def _pulls(table: _Quantiles, draws: Floats) -> bool:
+    scores = table.normal_scores(draws)
+    # Draws beyond the table's end all have the same score, and then the pull is unknown.
+    is_beyond = np.abs(scores).max() == _NORMAL_SCORES[-1]
+    return bool(is_beyond or abs(scores.mean()) * scores.std() > _NOTABLE_PULL)
+
+
+def _score_tests(posterior: Posterior) -> dict[Name, float]:
+    """The distance for each coefficient, and for each of the family's own parameters."""
+    description, response = posterior.description, posterior.description.response
+    names = {index: [name] for index, name in description.constants.items()}
+    columns = {index: np.ones((len(description.frame), 1)) for index in names}
+    for index, predictor in description.predictors.items():
+        names[index] = predictor.coefficients
+        uncentring = np.linalg.inv(description.priors.centring[index])
+        columns[index] = description.designs[index].matrix @ uncentring
+
+    def derivatives(records: Ints, linear: list[Floats], _: Floats) -> tuple[Floats, Floats]:
+        likelihood, rows = description.likelihood(records), response.rows[records]
+        slopes, curvature, _ = row_derivatives(likelihood, linear, description.priors.units)
+        return (
+            np.hstack([slopes[i] @ columns[i][rows] for i in names]),
+            np.hstack([curvature[i, i] @ columns[i][rows] ** 2 for i in names]),
+        )
+
+    kept = thin(posterior.count, _SCORE_TEST_DRAWS)
+    draws = {name: values[kept] for name, values in posterior.draws.items()}
+    with np.errstate(all="ignore"):
+        counted = np.flatnonzero(response.records.weight > 0)
+        parts = map_records(derivatives, description, draws, counted)
+        slope, curvature = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
+        variance = slope.var(axis=0)
+        floor = _LEAST_SHARE * np.maximum(curvature, variance)
+        distances = slope.mean(axis=0) / np.sqrt(np.maximum(curvature - variance, floor))
+    return dict(zip((name for own in names.values() for name in own), distances, strict=True))
+
+
+def _pressed_side(table: _Quantiles, draws: Floats, natural: Link) -> int:
+    """Which end of the prior the draws pile up against, unless the parameter itself ends there."""
+    if not isinstance(table.prior, Prior):
+        return 0
+    shift = table.normal_scores(draws).mean()
+    low, high = table.prior.support
+    bound, limit = (high, natural.upper) if shift > 0 else (low, natural.lower)
+    is_pressed = abs(shift) > 0.5 and abs(draws.mean() - bound) < _PRESSED * draws.std()
+    return int(np.sign(shift)) if is_pressed and bound != limit else 0
+
+
+def _range_of(description: Description, name: Name) -> Link:
+    """A link whose range is the parameter's."""
+    if any(name in predictor.coefficients for predictor in description.predictors.values()):
+        return LINKS["identity"]
+    links = {Name(p.name): p.link for p in description.distribution.parameters}
+    return LINKS[links.get(name, "log")]
+
+
+def _sentence(description: Description, name: Name, side: int) -> str:
+    priors = description.priors
+    where = " at the predictors' means" if name in priors.centred else ""
+    conflict = (
+        f"prior for '{name}'{where}, {priors.scalars[name]}, conflicts with the data, which put it "
+        f"far {'higher' if side > 0 else 'lower'}."
+    )
+    if name in priors.stated:
+        return f"The {conflict} Check the prior's units and scale, or widen it."
+    return f"The default {conflict} State a wider one."
