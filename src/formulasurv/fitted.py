@@ -137,7 +137,7 @@ class Fit(FitPlots):
         return summarise(self._posterior, prob, groups, ratios)
 
     def diagnose(self) -> Diagnosis:
-        """Whether the draws can be trusted (`.ok`), `.divergences`, `.conflicts`, and what to do."""
+        """Whether the draws can be trusted (`.ok`), any prior `.conflicts`, and what to do."""
         return self._diagnosis
 
     @cached_property

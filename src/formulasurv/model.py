@@ -99,7 +99,7 @@ class Model:
         cores: int | None = None,
         progress: bool = True,
     ) -> Fit:
-        """Sample the posterior. Warn if the draws cannot be trusted, or the data contradict a prior.
+        """Sample the posterior. Warn if the draws cannot be trusted or the data contradict a prior.
 
         Parameters
         ----------
