@@ -1,5 +1,6 @@
 """`model.bambi` predicts from the user's own frame, and agrees with our predictions."""
 
+import arviz as az
 import bambi as bmb
 import numpy as np
 import pandas as pd
@@ -235,3 +236,20 @@ def test_predicting_in_place_leaves_our_draws_as_they_were():
     fit, idata = some_draws("t ~ mu", "weibull", study().rename(columns={"x": "mu"}))
     with pytest.raises(ValueError, match="replace the draws of 'mu'"):
         fit.model.bambi.predict(idata)
+
+
+def test_replicates_come_with_the_counts_that_arviz_compares_them_to():
+    data = study()
+    fit = fs.fit("y ~ x", data, "poisson", draws=500, seed=1)
+    tree = fit.model.bambi.predict(fit.idata, kind="response", inplace=False)
+    assert tree["observed_data"]["y"].to_numpy().tolist() == data.y.tolist()
+    az.plot_ppc_rootogram(tree)
+
+
+def test_censored_times_are_never_set_beside_replicates():
+    fit = fs.fit("Surv(t, e) ~ x", study(), draws=500, seed=1)
+    tree = fit.idata.copy()
+    tree["observed_data"] = xr.Dataset({"t": ("__obs__", study().t)})
+    with pytest.warns(fs.FormulasurvWarning, match="not censored"):
+        fit.model.bambi.predict(tree, kind="response")
+    assert not tree["observed_data"].data_vars

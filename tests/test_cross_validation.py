@@ -140,6 +140,21 @@ def test_a_model_without_pooling_says_that_it_cannot_predict_a_new_level(beetles
         fs.fit(formula, beetles, "gamma", priors=priors, seed=1).loo(by="trial")
 
 
+def test_an_arm_in_only_one_group_is_named(beetles):
+    data = beetles.groupby("defence").head(8).assign(trial=lambda d: d.defence == "arm")
+    fit = fs.fit("t ~ defence + (1|trial)", data, "gamma", seed=1)
+    with pytest.raises(ValueError, match=r"Only one 'trial' informs 'defence\[disarm\]'"):
+        fit.loo(by="trial")
+
+
+def test_groups_may_be_combinations_of_columns(kidney):
+    data = kidney.assign(both=kidney.sex + ":" + kidney.disease)
+    fit = fs.fit("Surv(time, status) ~ age", data, seed=1)
+    listed, joined = (fit.loo(by=by).elpd_i.to_series() for by in (["sex", "disease"], "both"))
+    assert listed.index.name == "sex:disease"
+    assert listed.to_dict() == pytest.approx(joined.to_dict())
+
+
 @pytest.fixture(scope="module")
 def outlier_fit():
     data = {"y": [0.1, -0.3, 0.5, 0.2, -0.6, 0.4, -0.1, 0.0, 0.3, 4.0]}

@@ -27,6 +27,7 @@ def assert_near(fit, name, median, sd):
     assert fit.diagnose().conflicts == ()
 
 
+@pytest.mark.filterwarnings("error::formulasurv.FormulasurvWarning")
 @pytest.mark.parametrize(
     ("formula", "data", "family", "link", "name", "median", "sd"),
     [
@@ -140,5 +141,7 @@ def test_a_widened_default_is_printed_and_saved(tmp_path):
 
 
 def test_a_stated_prior_is_never_widened():
-    model = fs.Model("t ~ arm", ARMS, "exponential", link="identity", priors={"arm": "normal(0, 1)"})
+    model = fs.Model(
+        "t ~ arm", ARMS, "exponential", link="identity", priors={"arm": "normal(0, 1)"}
+    )
     assert str(model).endswith("~ normal(0, 1)")

@@ -180,3 +180,17 @@ def test_divergences_are_marked(beetles):
         == count
         > 0
     )
+
+
+@pytest.mark.parametrize(
+    ("term", "variable", "first"),
+    [
+        ("relevel(sex, ref='male')", "sex", "sex female against male"),
+        ("I(age >= 60)", "age", "age 60 against 44"),
+    ],
+)
+def test_a_hazard_ratio_follows_the_formulas_coding(kidney, term, variable, first):
+    fit = fixed(f"Surv(time, status) ~ {term}", kidney, "exponential", {"Intercept": 4, term: 0.7})
+    ax = fit.plot_hazard_ratio(variable)
+    assert legend_of(ax)[0] == first
+    assert_allclose(ax.lines[0].get_ydata(), np.exp(-0.7))

@@ -217,3 +217,9 @@ def test_lkj_draws_have_the_known_marginal():
     draws = prior_draws("y ~ (a + b + c|g)", data, "gaussian", {"g_corr": "lkj(1.5)"}, "g_corr")
     for pair in draws.reshape(-1, 6).T:
         assert stats.kstest(pair, stats.beta(2.5, 2.5, -1, 2).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize("term", ['C(sex, ref="male")', "I(age*.5)", "I(age^2)", "log( age )"])
+def test_a_prior_may_be_named_as_the_formula_spells_its_term(kidney, term):
+    prior = fs.prior_predictive(f"time ~ {term}", kidney, "gamma", priors={term: 0.001}, draws=10)
+    assert prior.summary()["mean"].iloc[1] == pytest.approx(0.001)

@@ -205,3 +205,44 @@ def test_text_among_numbers_is_traced_to_its_cause(text, says):
 def test_no_cell_is_blamed_when_all_are_numbers():
     with pytest.raises(DataError, match=r"stored as text\. Convert it"):
         rows("t ~ x", {"t": T, "x": X.astype(str)})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+@pytest.mark.parametrize("right", ["I(dose > 0.1)", "I(dose %in% c(0.1))", "factor(dose)"])
+def test_short_floats_are_the_decimals_that_were_typed(dtype, right):
+    data = pd.DataFrame({"t": TIMES, "dose": [0, 0.1, 0.5] * 2})
+    short = data.astype({"dose": dtype})
+    assert_frame_equal(design(f"t ~ {right}", short), design(f"t ~ {right}", data))
+
+
+def test_levels_that_differ_only_by_rounding_are_warned_of():
+    with pytest.warns(fs.FormulasurvWarning, match="differ only by rounding"):
+        design("t ~ factor(dose)", {"t": TIMES, "dose": [0.3, 0.1 * 3, 0.5] * 2})
+
+
+def test_bounds_that_differ_only_by_rounding_are_an_exact_time():
+    data = {"lo": [0.3, 70.3 - 70.1, 1], "hi": [0.1 + 0.2, 0.2, 2]}
+    assert "2 exact, 1 interval" in str(fs.Model("Surv(lo, hi, type='interval2') ~ 1", data))
+
+
+@pytest.mark.parametrize("term", ["I(arm != 'placebo')", "I(arm %in% c('low', 'high'))"])
+def test_new_rows_of_a_compared_column_have_their_labels_checked(term):
+    data = {"t": TIMES, "arm": ["placebo", "low", "high"] * 2}
+    prior = fs.prior_predictive(f"t ~ {term}", data, "exponential", draws=5)
+    with pytest.raises(DataError, match="'High' where the fitted data had 'high'"):
+        prior.contrast("mean", "arm", ["placebo", "High"])
+    with pytest.warns(fs.FormulasurvWarning, match="'control', which the fitted data lacked"):
+        prior.predict(newdata={"arm": ["control"]})
+
+
+def test_reasons_for_censoring_get_the_right_advice():
+    with pytest.raises(DataError, match="as in CNSR == 0"):
+        fs.Model("Surv(t, CNSR) ~ 1", {"t": TIMES, "CNSR": [0, 0, 0, 0, 1, 2]})
+
+
+@pytest.mark.filterwarnings("error::formulasurv.FormulasurvWarning")
+def test_an_arm_without_events_is_a_level_of_the_term():
+    data = {"t": TIMES, "event": [1, 0, 1, 1, 0, 0], "age": [30, 40, 50, 60, 70, 80]}
+    fs.Model("Surv(t, event) ~ factor(age > 50)", data)
+    with pytest.raises(fs.FormulasurvWarning, match=r"I\(age > 60\) 'True' has no events"):
+        fs.Model("Surv(t, event) ~ I(age > 60)", data)

@@ -248,3 +248,26 @@ def test_bands_by_another_name_for_the_groups_use_each_ones_own_effects(discs):
     data = discs.assign(jar=discs.beaker.str.upper())
     fit = fs.prior_predictive("count | trials(10) ~ time + (1|beaker)", data, draws=20, seed=1)
     assert_allclose(data.merge(fit.bands_data("time", by="jar"))[BOUNDS], fit.predict()[BOUNDS])
+
+
+@pytest.mark.parametrize("left", ["y | trials(n)", "cbind(y, n - y)"])
+def test_a_risk_is_averaged_over_individuals(left):
+    data = pd.DataFrame({"y": [18, 30], "n": [900, 100], "x": [0, 1]})
+    fit = fixed(f"{left} ~ x", data, None, {"Intercept": -4, "x": 3})
+    risks = stats.logistic.cdf([-4, -1])
+    for newdata in (None, data):
+        average = fit.predict("probability", newdata, standardize=True)
+        assert_allclose(average["estimate"], risks @ [0.9, 0.1])
+    assert_allclose(fit.predict("mean", standardize=True)["estimate"], np.mean(risks * data.n))
+
+
+@pytest.mark.parametrize("name", ["repeated", "dates", "two levels"])
+def test_loo_names_the_rows_by_their_labels(name, tmp_path):
+    expected = {
+        "repeated": [0, 2, 0, 1, 2],
+        "dates": INDEXES["dates"].tz_convert(None).delete(1),
+        "two levels": ["b, 1", "b, 3", "a, 1", "a, 2", "a, 3"],
+    }[name]
+    fit = fs.fit("t ~ x", GAPPY.set_axis(INDEXES[name]), "exponential", seed=1)
+    assert list(pd.Index(fit.loo().elpd_i["row"])) == list(expected)
+    fit.to_arviz(seed=1).to_netcdf(tmp_path / "tree.nc", engine="h5netcdf")

@@ -155,10 +155,7 @@ class Description:
             return Split(np.zeros(len(self.frame), dtype=np.int64), [None], pd.DataFrame(index=[0]))
         column = self.column(names)
         codes, levels = factorize(column)
-        if len(levels) > MAX_PLOTTED_LEVELS:
-            raise ValueError(
-                f"{column.name!r} has {len(levels):,} values; a plot can show {MAX_PLOTTED_LEVELS}."
-            )
+        check_plottable(str(column.name), len(levels))
         first = np.unique(codes, return_index=True)[1]
         values = {name: self._one_column(name).iloc[first].tolist() for name in names}
         return Split(codes, levels, pd.DataFrame(values))
@@ -183,6 +180,11 @@ class Description:
         """The same model, priors and bases, with other weights on its records."""
         records = replace(self.response.records, weight=np.asarray(weight, dtype=float))
         return replace(self, response=replace(self.response, records=records))
+
+
+def check_plottable(name: str, levels: int) -> None:
+    if levels > MAX_PLOTTED_LEVELS:
+        raise ValueError(f"{name!r} has {levels:,} values; a plot can show {MAX_PLOTTED_LEVELS}.")
 
 
 def names_in(by: By) -> list[str]:

@@ -12,6 +12,8 @@ from formulasurv.formula.predictor import Predictor
 from formulasurv.formula.syntax import columns_of
 
 _UNEXPLAINED = 1e-5
+_UNEXPLAINED_IF_DERIVED = 1e-13
+"""A power or product of earlier columns follows them closely if they lie far from 0, like years."""
 
 
 def check_identifiable(description: Description) -> None:
@@ -27,9 +29,13 @@ def check_identifiable(description: Description) -> None:
 
 
 def _check_columns(predictor: Predictor, matrix: Floats) -> None:
-    names = predictor.coefficients
+    names, seen, least_shares = predictor.coefficients, set[str](), []
+    for term in predictor.coding.column_terms:
+        is_derived = len(term) > 1 or (bool(term) and seen.issuperset(columns_of(*term)))
+        least_shares.append(_UNEXPLAINED_IF_DERIVED if is_derived else _UNEXPLAINED)
+        seen.update(columns_of(*term))
     if predictor.coding.intercept:
-        names, matrix = names[1:], matrix[:, 1:]
+        names, matrix, least_shares = names[1:], matrix[:, 1:], least_shares[1:]
         for name, column in zip(names, matrix.T, strict=True):
             if name.label is None and np.ptp(column) == 0:
                 raise DataError(
@@ -37,7 +43,7 @@ def _check_columns(predictor: Predictor, matrix: Floats) -> None:
                     "to estimate. Remove it from the formula."
                 )
         matrix = matrix - matrix.mean(axis=0)
-    if redundant := _redundant(matrix, names):
+    if redundant := _redundant(matrix, names, least_shares):
         warn(
             f"{listing(redundant)} can be computed from the terms before, so the predictors are "
             "collinear and only the priors separate their effects. Remove one of them; for "
@@ -45,12 +51,12 @@ def _check_columns(predictor: Predictor, matrix: Floats) -> None:
         )
 
 
-def _redundant(matrix: Floats, names: list[Name]) -> list[Name]:
+def _redundant(matrix: Floats, names: list[Name], least_shares: list[float]) -> list[Name]:
     """The columns that those before them explain, by elimination in the order of the formula."""
     gram = matrix.T @ matrix
     total, redundant = gram.diagonal().copy(), []
-    for i, name in enumerate(names):
-        if gram[i, i] <= (_UNEXPLAINED if ":" not in name.variable else 1e-13) * total[i]:
+    for i, (name, share) in enumerate(zip(names, least_shares, strict=True)):
+        if gram[i, i] <= share * total[i]:
             redundant.append(name)
         else:
             gram[i + 1 :, i + 1 :] -= np.outer(gram[i + 1 :, i], gram[i, i + 1 :] / gram[i, i])
@@ -66,18 +72,22 @@ def _warn_of_one_sided_arms(description: Description) -> None:
     elif support.discrete:
         informative["only zeros"] = records.upper > 0
         informative["only successes"] = records.lower < records.trials
-    main = description.predictors[0]
-    columns = columns_of(*(term[0] for term in main.side.terms if len(term) == 1))
+    main, frame = description.predictors[0], description.frame
+    arms = {
+        str(node): coded
+        for node, coded in main.coding.categories(frame).items()
+        if (node,) in main.side.terms
+    }
+    for node in main.coding.numeric_variables(frame):
+        for name in columns_of(node) if (node,) in main.side.terms else ():
+            if frame[name].nunique() == 2:
+                arms[name] = factorize(frame[name])
     for lack, present in informative.items():
         present = present & (records.weight > 0)
         advice = "so on one side only the prior limits the estimate. Read it as a bound."
         if not present.any():
             warn(f"The data have {lack}, {advice}")
             continue
-        for name in columns:
-            column = description.frame[name]
-            codes, levels = factorize(column)
-            if column.dtype.kind == "O" or len(levels) == 2 or name in main.coded_columns:
-                empty = np.flatnonzero(np.bincount(codes[rows], present) == 0)
-                if len(empty):
-                    warn(f"{name} {listing(levels[i] for i in empty)} has {lack}, {advice}")
+        for name, (codes, levels) in arms.items():
+            if len(empty := np.flatnonzero(np.bincount(codes[rows], present) == 0)):
+                warn(f"{name} {listing(levels[i] for i in empty)} has {lack}, {advice}")

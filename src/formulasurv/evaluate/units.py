@@ -12,7 +12,7 @@ from formulasurv.evaluate.integration import GroupIntegral
 from formulasurv.evaluate.pointwise import map_records
 from formulasurv.formula.levels import factorize
 from formulasurv.posterior import Posterior
-from formulasurv.predict.prediction import row_labels
+from formulasurv.predict.prediction import storable_labels
 from formulasurv.priors.distributions import Constant
 from formulasurv.threads import map_pieces
 
@@ -31,7 +31,7 @@ class Observations:
         self.records = np.flatnonzero(response.records.weight > 0)
         self.repeats = response.records.repeats[self.records]
         self.owners = response.rows[self.records]
-        self.labels = row_labels(description.frame).rename("row")
+        self.labels = storable_labels(description.frame).rename("row")
         self._weight_of_one = response.records.weight[self.records] / self.repeats
 
     def reduce_scores(self, reduce: Reduction, draws: Draws, units: Ints) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 from formulasurv.arrays import Bools, Floats
 from formulasurv.errors import DataError, listing
 from formulasurv.formula.expressions import Evaluator
-from formulasurv.formula.flag_names import warn_of_reversed_flag
+from formulasurv.formula.flag_names import likely_event_code, warn_of_reversed_flag
 from formulasurv.formula.frames import refuse_rows
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.formula.syntax import Literal, Node, Operation, columns_of
@@ -21,6 +21,8 @@ _CENSORING = {"none": NONE, "right": RIGHT, "left": LEFT, "interval": INTERVAL} 
 _EVENTS = {"event": 1, "censored": 0, "dead": 1, "alive": 0} | _TRUTH
 _SURV_INTERVAL_KINDS = np.array([RIGHT, NONE, LEFT, INTERVAL], dtype=float)
 """What the codes 0 to 3 mean in Surv(type='interval')."""
+_ROUNDING = 1e-11
+"""Bounds that are this close, such as 70.3 - 70.1 and 0.2, are one exact time."""
 
 
 def read_censoring(
@@ -82,6 +84,7 @@ def _surv_interval_kinds(node: Node, evaluator: Evaluator, frame: pd.DataFrame) 
 def _from_bounds(
     side: LeftSide, low: Floats, high: Floats, frame: pd.DataFrame, floor: float
 ) -> tuple[Floats, Floats, Floats]:
+    high = np.where(np.isclose(high, low, rtol=_ROUNDING, atol=0), low, high)
     problem = f"{str(side.bound)!r} cannot be below {str(side.value)!r}"
     refuse_rows(high < low, frame, problem, "Check the order of the bounds.", high)
     no_high = np.isnan(high) | (high == np.inf)
@@ -118,7 +121,8 @@ def _event_code(node: Node, found: set[float]) -> int:
         return 2
     raise DataError(
         f"{str(node)!r} holds {listing(f'{code:g}' for code in sorted(found))}, but events are "
-        f"coded 0/1, 1/2 or False/True. Say which value is the event, as in {node} == 1."
+        "coded 0/1, 1/2 or False/True. Say which value is the event, as in "
+        f"{node} == {likely_event_code(node)}."
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from formulae.contrasts import pick_contrasts
 
-from formulasurv.arrays import Floats
+from formulasurv.arrays import Floats, Ints
 from formulasurv.errors import DataError, listing
 from formulasurv.formula.expressions import Evaluator, as_numbers
 from formulasurv.formula.frames import refuse_rows
@@ -84,6 +84,14 @@ class Coding:
         """Each one's values, as (rows, columns)."""
         numeric = [node for node, variable in self._variables.items() if variable.levels is None]
         return {node: self._columns(node, frame) for node in numeric}
+
+    def categories(self, frame: pd.DataFrame) -> dict[Node, tuple[Ints, list[Any]]]:
+        """For each categorical variable, the rows' codes and the levels, the reference first."""
+        return {
+            node: (self._columns(node, frame).argmax(axis=1), variable.levels)
+            for node, variable in self._variables.items()
+            if variable.levels is not None
+        }
 
     def products(self, figures: Mapping[Node, Floats]) -> Floats:
         """For each column, the product of a figure for each of its numeric variables."""

@@ -14,7 +14,7 @@ from formulasurv.formula import categories
 from formulasurv.formula.foreign import function_advice
 from formulasurv.formula.frames import refuse_rows
 from formulasurv.formula.parser import COMPARISONS
-from formulasurv.formula.spelling import check_distinct, gist, look
+from formulasurv.formula.spelling import check_distinct, check_known, gist, look
 from formulasurv.formula.syntax import (
     AsSaved,
     Bracketed,
@@ -82,6 +82,7 @@ class Evaluator:
 
     def __init__(self) -> None:
         self._learned: dict[Node, Any] = {}
+        self._compared_labels: dict[Node, list[Any]] = {}
 
     def numbers(self, node: Node, frame: pd.DataFrame) -> Floats:
         """One number for each row."""
@@ -172,8 +173,10 @@ class Evaluator:
             return self._numeric(left, frame) == self._numeric(right, frame)
         column, label = sorted(values, key=lambda value: isinstance(value, str))
         if isinstance(label, str):
-            name = str(left if column is values[0] else right)
-            label = _as_spelt(label, column, name)
+            subject = left if column is values[0] else right
+            known = self._compared_labels.setdefault(subject, list(column.unique()))
+            check_known(column, known, str(subject))
+            label = _as_spelt(label, column, str(subject))
         matches = np.asarray(column, dtype=object) == np.asarray(label, dtype=object)
         if self._learned.setdefault(right, frame) is frame and not np.any(matches):
             warn(f"No row has {left} == {right}. Check the spelling and the case of the label.")

@@ -33,6 +33,11 @@ def warn_of_reversed_flag(node: Node, frame: pd.DataFrame, marks_event: bool) ->
         )
 
 
+def likely_event_code(node: Node) -> int:
+    """CDISC's CNSR has 0 for an event, and 1, 2 and so on for the reasons for censoring."""
+    return 0 if isinstance(node, Column) and _sounds_like_event(node.name) is False else 1
+
+
 def _sounds_like_event(name: str) -> bool | None:
     """True for an event, False for censoring, and None if the name suggests neither."""
     words = re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()

@@ -98,6 +98,8 @@ def _tidy(column: pd.Series) -> pd.Series:
     if kind == "integer" and (dtype := _integer_type(column)):
         whole = column.astype(dtype)
         return whole if column.hasnans else whole.astype(whole.dtype.numpy_dtype)
+    if column.dtype.kind == "f" and column.dtype.itemsize < 8:
+        return _as_typed(column)
     if kind in ("floating", "mixed-integer-float", "decimal", "empty"):
         return pd.Series(column.to_numpy(dtype=float, na_value=np.nan))
     if kind in ("datetime", "datetime64", "date"):
@@ -106,6 +108,13 @@ def _tidy(column: pd.Series) -> pd.Series:
         return pd.to_timedelta(column)
     codes, labels = pd.factorize(column.astype("string"))
     return _relabel(codes, unified(labels))
+
+
+def _as_typed(column: pd.Series) -> pd.Series:
+    """Short floats as the decimals that they stand for: a float32's 0.1 is really 0.100000001."""
+    short = column.to_numpy(dtype=f"f{column.dtype.itemsize}", na_value=np.nan)
+    values, places = np.unique(short, return_inverse=True)
+    return pd.Series(values.astype(str).astype(float)[places])
 
 
 def _integer_type(column: pd.Series) -> str | None:

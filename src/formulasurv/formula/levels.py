@@ -32,7 +32,14 @@ def learn_levels(column: pd.Series, name: str) -> list[Any]:
             f"The labels of {name!r} are too long for floats, so some may have been rounded into "
             "one. Read the column as text or as dtype 'Int64'."
         )
+    elif _differ_only_by_rounding(levels):
+        warn(f"Some levels of {name!r} differ only by rounding. Round the column to merge them.")
     return levels
+
+
+def _differ_only_by_rounding(levels: Sequence[Any]) -> bool:
+    numbers = [x for x in levels if isinstance(x, int | float) and abs(x) < 1e15]
+    return len({f"{number:.15g}" for number in numbers}) < len(numbers)
 
 
 def match_levels(column: pd.Series, levels: Sequence[Any]) -> tuple[Ints, list[Any]]:

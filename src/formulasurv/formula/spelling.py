@@ -1,11 +1,11 @@
 """Labels as people type them: which spellings are one label, and which only might be."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from formulasurv.errors import DataError, warn
+from formulasurv.errors import DataError, listing, warn
 
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{WORD JOINER}\N{SOFT HYPHEN}\ufeff"))
 
@@ -43,3 +43,17 @@ def check_distinct(labels: Iterable[object], column: pd.Series, name: str) -> No
                 )
             warn(f"{problem} As categories they are kept apart; spell them alike if they are one.")
             return
+
+
+def check_known(column: pd.Series, known: Sequence[object], name: str) -> None:
+    """For new rows of a column that is only compared with labels, where a slip would be False."""
+    looks, by_gist = {look(own) for own in known}, {gist(own): own for own in known}
+    unseen = [label for label in column.unique() if look(label) not in looks]
+    for label in unseen:
+        if gist(label) in by_gist:
+            raise DataError(
+                f"{name!r} has {label!r} where the fitted data had {by_gist[gist(label)]!r}. "
+                "Spell it as they did."
+            )
+    if unseen:
+        warn(f"{name!r} has {listing(unseen)}, which the fitted data lacked. Check the spelling.")

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.arrays import Floats
-from formulasurv.description import By, Description, names_in
+from formulasurv.description import By, Description, check_plottable, names_in
 from formulasurv.errors import unknown
+from formulasurv.formula.levels import factorize
 from formulasurv.formula.predictor import predictor_columns
 from formulasurv.formula.syntax import columns_of
 from formulasurv.posterior import Posterior
@@ -86,12 +87,32 @@ def _default_variable(description: Description) -> str:
 
 
 def _default_levels(description: Description, variable: str, weight: Floats) -> list[Any]:
+    if (coded := _coded_levels(description, variable, weight)) is not None:
+        return coded
     if _has_levels(description, variable):
         return description.split(variable).levels
     codes, values = pd.factorize(description.frame[variable], sort=True)
     low, high = weighted_quantiles(codes, [0.25, 0.75], weight)
     # Where most rows share one value the quartiles coincide, and their ratio would always be 1.
     return values[[low, high] if low < high else [0, -1]].tolist()
+
+
+def _coded_levels(description: Description, variable: str, weight: Floats) -> list[Any] | None:
+    """If the formula reads it only as categories, a middling value of each, the reference first."""
+    frame, codes = description.frame, []
+    for predictor in description.predictors.values():
+        if variable in columns_of(*predictor.coding.numeric_variables(frame)):
+            return None
+        categories = predictor.coding.categories(frame).items()
+        codes += [own for node, (own, _) in categories if columns_of(node) == [variable]]
+    if not codes:
+        return None
+    category = np.unique(np.column_stack(codes[::-1]), axis=0, return_inverse=True)[1]
+    places, values = factorize(frame[variable])
+    members = (category == own for own in np.unique(category[weight > 0]))
+    levels = [values[weighted_quantiles(places[rows], 0.5, weight[rows])] for rows in members]
+    check_plottable(variable, len(levels))
+    return levels
 
 
 def _interacting_categories(description: Description, variable: str) -> list[str]:

@@ -128,12 +128,18 @@ def flat_labels(frame: pd.DataFrame) -> pd.Index:
     return frame.index.to_flat_index().rename(None)
 
 
+def storable_labels(frame: pd.DataFrame) -> pd.Index:
+    """The rows' labels as ArviZ and netCDF can hold them: text for several levels, times in UTC."""
+    index = flat_labels(frame)
+    if frame.index.nlevels > 1:
+        return index.map(lambda parts: ", ".join(map(str, parts)))
+    return index.tz_convert(None) if getattr(index, "tz", None) else index
+
+
 def row_labels(frame: pd.DataFrame) -> pd.Index:
-    """Labels that are single and distinct, as ArviZ needs: the rows' own, or else positions."""
-    index = frame.index
-    return (
-        index.rename(None) if index.is_unique and index.nlevels == 1 else pd.RangeIndex(len(index))
-    )
+    """Labels that are distinct, as a dimension of ArviZ's must be: the rows' own, or positions."""
+    labels = storable_labels(frame)
+    return labels if labels.is_unique else pd.RangeIndex(len(labels))
 
 
 def label_draws(

@@ -85,7 +85,9 @@ class Quantity:
 
     @property
     def of_individuals(self) -> bool:
-        """Whether it describes an individual, and not a whole series of running totals."""
+        """Whether it describes an individual, and is not a count out of several."""
+        if self.description.distribution.family.support is Support.SUCCESSES:
+            return self.kind not in ("mean", "response")
         return self.kind != "count"
 
     @property

@@ -48,8 +48,8 @@ def rows_for(
 def row_weights(description: Description, frame: pd.DataFrame, by_size: bool = True) -> Floats:
     """How much each row counts in an average, by whichever weighting columns the rows have.
 
-    A series of running totals counts once, however often it was inspected. With `by_size` it
-    counts as the individuals in it.
+    A series of running totals counts once, however often it was inspected. With `by_size`, a
+    series or a row with trials counts as the individuals in it.
     """
     left, evaluator = description.left, description.evaluator
     weights, sizes, series = (
@@ -67,7 +67,7 @@ def row_weights(description: Description, frame: pd.DataFrame, by_size: bool = T
 
 
 def _weighting_columns(description: Description) -> list[list[str]]:
-    """The columns of the weights, and of running totals' sizes and series."""
+    """The columns of the weights, of the trials, and of running totals' series."""
     left = description.left
-    sizes = [left.trials, left.failures, left.failures and left.value] if left.time else []
+    sizes = [left.trials, left.failures, left.failures and left.value]
     return [columns_of(left.weights), columns_of(*sizes), columns_of(left.series)]

@@ -16,7 +16,7 @@ from formulasurv.engines.bambi.columns import Rows
 from formulasurv.engines.bambi.draws import with_bambis_names
 from formulasurv.engines.bambi.interpret import expose_columns
 from formulasurv.engines.bambi.translation import Translation
-from formulasurv.errors import listing, unknown
+from formulasurv.errors import listing, unknown, warn
 from formulasurv.families.links import LINKS
 from formulasurv.formula import frames
 from formulasurv.formula.response import read_response
@@ -68,7 +68,12 @@ class BambiModel(bmb.Model):
             return self._deliver(tree, idata, inplace)
         responses = self._responses(tree["posterior"].dataset, data, random_seed)
         tree["posterior_predictive"] = responses.to_dataset()
-        return self._deliver(tree, idata, inplace, "posterior_predictive")
+        if data is None and not self._is_all_exact:
+            warn(
+                "These responses are not censored, so they cannot be set beside the data, and the "
+                "tree has no observed values. Check the model with plot_ppc_ecdf() or to_arviz()."
+            )
+        return self._deliver(tree, idata, inplace, "posterior_predictive", "observed_data")
 
     def compute_log_likelihood(
         self, idata: xr.DataTree, data: frames.Data = None, inplace: bool = True
@@ -88,11 +93,26 @@ class BambiModel(bmb.Model):
             raise ValueError("These draws have no posterior group. Bambi predicts only from a fit.")
         tree = idata.copy()
         tree["posterior"] = with_bambis_names(idata["posterior"].to_dataset(), self._translation)
-        # `bambi.interpret` learns the name of the rows' dimension from this group.
-        if "observed_data" not in tree.children or _ROW not in tree["observed_data"].dims:
-            rows = np.arange(len(self.response_term.data))
-            tree["observed_data"] = xr.Dataset(coords={_ROW: rows})
+        tree["observed_data"] = self._observed()
         return tree
+
+    @property
+    def _is_all_exact(self) -> bool:
+        return bool(self._translation.description.response.records.exact.all())
+
+    def _observed(self) -> xr.Dataset:
+        """Without the values if some are censored, since ArviZ would take those for exact.
+
+        `bambi.interpret` needs the group in any case, for the name of the rows' dimension.
+        """
+        description = self._translation.description
+        values = description.response.records.lower
+        observed = xr.Dataset(coords={_ROW: np.arange(len(values))})
+        if self._is_all_exact:
+            is_count = description.distribution.family.support.discrete
+            name = get_aliased_name(self.response_term)
+            observed[name] = _ROW, values.astype(np.int64 if is_count else float)
+        return observed
 
     def _deliver(
         self, tree: xr.DataTree, idata: xr.DataTree, inplace: bool, *groups: str
