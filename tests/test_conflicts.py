@@ -4,6 +4,7 @@ import warnings
 
 import bambi as bmb
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -81,3 +82,39 @@ def test_vague_priors_on_scales_are_no_conflict(kidney):
 def test_an_approximation_is_checked_too():
     with pytest.warns(fs.FormulasurvWarning, match="conflicts with the data"):
         dose_fit("normal(0, 0.1)", method="variational")
+
+
+def clinics(spread, effect, seed=0):
+    """Twelve clinics of 20 patients. `arm` is given to whole clinics, and `x` within them."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"clinic": np.repeat(range(12), 20), "x": np.tile([0, 1], 120)})
+    data["arm"] = data.clinic % 2
+    own = rng.normal(0, spread, (2, 12))[:, data.clinic]
+    log_scale = np.log(365) + effect * (data.x + data.arm) + own[0] + own[1] * data.x
+    return data.assign(t=np.exp(log_scale) * rng.weibull(1.5, len(data)))
+
+
+@pytest.mark.parametrize(
+    ("spread", "name", "prior"),
+    [
+        (0.2, "Intercept", "between(8, 18)"),
+        (0.2, "arm", "normal(0, 0.05)"),
+        (0.2, "x", "normal(0, 0.01)"),
+        (1.0, "1|clinic_sigma", "normal(0, 0.01)"),
+        (1.0, "1|clinic_sigma", "uniform(0, 0.01)"),
+    ],
+)
+def test_group_effects_hide_no_conflict(spread, name, prior):
+    formula = "t ~ x + arm + (x|clinic)" if name == "x" else "t ~ x + arm + (1|clinic)"
+    with pytest.warns(fs.FormulasurvWarning, match="put it far higher"):
+        fit = fs.fit(formula, clinics(spread, 2), "weibull", priors={name: prior}, seed=1)
+    assert name in fit.diagnose().conflicts
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tight_priors_at_the_truth_are_no_conflict(seed):
+    priors = {"x": "normal(1, 0.01)", "arm": "normal(1, 0.01)", "shape": "normal(1.5, 0.01)"}
+    priors |= dict.fromkeys(["1|clinic_sigma", "x|clinic_sigma"], "normal(0.3, 0.01)")
+    data = clinics(0.3, 1, seed)
+    fit = fs.fit("t ~ x + arm + (x|clinic)", data, "weibull", priors=priors, seed=1)
+    assert fit.diagnose().conflicts == ()

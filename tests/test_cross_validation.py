@@ -233,3 +233,10 @@ def test_models_and_fits_can_be_pickled(kidney_fit):
     assert kidney_fit.model.bambi.built
     copy = pickle.loads(pickle.dumps(kidney_fit))
     assert copy.predict("survival", at=50).equals(kidney_fit.predict("survival", at=50))
+
+
+@pytest.mark.parametrize("by", [None, "x"])
+def test_refits_keep_the_mean_positive_in_the_rows_left_out(by):
+    data = {"x": [0, 1, 2, 3, 4, 5, 6, 7, 8, 12], "y": [40, 36, 30, 27, 20, 17, 11, 6, 4, 1]}
+    fit = fs.fit("y ~ x", data, "poisson", link="identity", seed=1)
+    assert_allclose(fit.kfold(10, by=by).elpd_i, fit.loo(by=by).elpd_i, atol=0.2)

@@ -68,7 +68,7 @@ def test_the_prior_can_be_drawn_from_beside_a_wild_value():
     model = fs.Model("y ~ x", {"x": x, "y": np.round(np.exp(1 + x))}, "poisson")
     means = model.prior_predictive(seed=1).predict()
     assert means["upper"][:40].between(1, 1e8).all()
-    with pytest.raises(ValueError, match="prior for 'x' is so wide"):
+    with pytest.raises(ValueError, match="default prior for 'x' overflows"):
         model.calibrate()
 
 
@@ -145,3 +145,30 @@ def test_a_stated_prior_is_never_widened():
         "t ~ arm", ARMS, "exponential", link="identity", priors={"arm": "normal(0, 1)"}
     )
     assert str(model).endswith("~ normal(0, 1)")
+
+
+def test_nothing_is_widened_where_the_likelihood_has_no_maximum():
+    data = {"t": [1, 2, 3, 4, 5, 9, 9, 9, 9, 9], "event": [0] * 9 + [1]}
+    fit = fs.fit("Surv(t, event) ~ 1", data, "gompertz", seed=1)
+    assert "widened" not in str(fit.model)
+    assert fit.diagnose().ok
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("family", ["binomial", "beta_binomial"])
+def test_a_dose_far_beyond_killing_all_sets_no_bound_on_the_slope(family, link):
+    formula, flat = "dead | trials(60) ~ dose", {"Intercept": "normal(0, 1000)"}
+    right = fs.fit(
+        formula, DOSES[:-2], family, link=link, priors=flat | {"dose": "uniform(0, 9)"}, seed=1
+    )
+    fit = fs.fit(formula, DOSES, family, link=link, seed=1)
+    assert_near(fit, "dose", *right.summary().loc["dose", ["median", "sd"]])
+
+
+def test_a_dose_that_kills_before_the_first_inspection_sets_no_bound_on_the_slope():
+    dose = np.repeat([0, 0.5, 1, 2, 1000], 20)
+    start = np.floor(np.tile(exponential_quantiles(20), 5) * np.exp(3 - dose))
+    data = pd.DataFrame({"dose": dose, "start": start, "end": start + 1})
+    formula = "Surv(start, end, type='interval2') ~ dose"
+    right = fs.fit(formula, data[:80], "gamma", seed=1).summary().loc["dose"]
+    assert_near(fs.fit(formula, data, "gamma", seed=1), "dose", right["median"], right["sd"])

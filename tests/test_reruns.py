@@ -55,6 +55,7 @@ def test_the_best_run_is_kept(diverge):
     with pytest.warns(fs.FormulasurvWarning, match=r"had 2 divergences \(kept\)"):
         fit = MODEL.fit(seed=1)
     assert fit.diagnose().divergences == 2
+    assert "Smaller steps did not help" in str(fit)
     assert_array_equal(fit.idata.sample_stats["lp"].values.ravel(), traces[1].statistics["lp"])
 
 

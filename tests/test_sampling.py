@@ -143,3 +143,17 @@ def test_crossed_factors_recover_their_scales():
     assert summary.loc["1|a_sigma", "median"] == pytest.approx(first.std(), rel=0.1)
     assert summary.loc["1|b_sigma", "median"] == pytest.approx(second.std(), rel=0.1)
     assert np.corrcoef(fit.idata.posterior["1|a"].mean(["chain", "draw"]), first)[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(
+    "priors",
+    [
+        {"shape": "gamma(0.001, 0.001)"},
+        {"shape": "inv_gamma(0.001, 0.001)"},
+        {"age": "uniform(0, 10)"},
+    ],
+)
+def test_vague_priors_need_no_tuning(kidney, priors):
+    fit = fs.fit("Surv(time, status) ~ age + sex", kidney, priors=priors, seed=1)
+    assert fit.diagnose().ok
+    assert fit.diagnose().conflicts == ()

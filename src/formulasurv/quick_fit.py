@@ -56,10 +56,8 @@ class QuickFit:
         self._places = np.split(np.arange(ends[-1]), ends[:-1])
         self._levels: dict[Name, slice] = {}
         self._add_groups(rows)
-        crude = [
-            link.apply(priors.crude[n]) for n, link in zip(self.names, self.links, strict=True)
-        ]
-        self.crude = np.array(crude, dtype=float)
+        crude = np.array([priors.crude[name] for name in self.names])
+        self.crude = np.array([link.apply(v) for link, v in zip(self.links, crude, strict=True)])
 
     def _add_predictor(self, index: int, rows: Floats) -> None:
         description, priors = self._description, self._description.priors

@@ -29,12 +29,14 @@ _WORTH_WIDENING = 1.7
 _REJECTED, _ACCEPTED = 2.0, 1.0
 """Losses of log-likelihood. The first is about the edge of a 95% confidence interval."""
 _MOST_ROUNDS = 20
+_RUN_AWAY = 1e5
+"""In widths of a default."""
 
 
 def widen_defaults(description: Description) -> Description:
     fit, priors = QuickFit(description), description.priors
     free = fit.estimate()
-    if free is None:
+    if free is None or _has_run_away(description, fit, free):
         return description
     wider, held = _wider_coefficients(description, fit, free)
     wider |= _wider_scales(description, free)
@@ -57,16 +59,33 @@ def widen_defaults(description: Description) -> Description:
     return replace(description, priors=priors)
 
 
-def _wider_coefficients(
-    description: Description, fit: QuickFit, free: Estimates
-) -> tuple[dict[Name, Prior], Estimates]:
-    """New defaults for coefficients and the family's parameters, and estimates that are finite."""
+def _has_run_away(description: Description, fit: QuickFit, free: Estimates) -> bool:
+    """Whether the search climbed a ridge that rises for ever, until rounding stopped it.
+
+    That happens where the only event is at the last time, and a hazard can be a spike there.
+    """
+    distances = np.abs(free.values - fit.crude)
+    return any(
+        distances[i] > max(_DETERMINED * free.errors[i], _RUN_AWAY * _width(prior, fit.links[i]))
+        for i, prior in _defaults(description, fit).items()
+    )
+
+
+def _defaults(description: Description, fit: QuickFit) -> dict[int, Prior]:
+    """By their positions in the quick fit."""
     priors = description.priors
-    own = {
+    return {
         i: prior
         for i, name in enumerate(fit.names)
         if name not in priors.stated and isinstance(prior := priors.scalars[name], Prior)
     }
+
+
+def _wider_coefficients(
+    description: Description, fit: QuickFit, free: Estimates
+) -> tuple[dict[Name, Prior], Estimates]:
+    """New defaults for coefficients and the family's parameters, and estimates that are finite."""
+    own = _defaults(description, fit)
     widths = np.full(len(fit.names), np.inf)
     for i, prior in own.items():
         widths[i] = _width(prior, fit.links[i])

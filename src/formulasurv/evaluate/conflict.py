@@ -1,12 +1,9 @@
 """Finds the priors that the data contradict.
 
 A prior is in conflict if the data's own estimate lies far out in what the prior predicts for it,
-which is the prior plus the estimate's error (Box, 1980). The draws give that distance in two ways:
-
-- On the scale where the prior is a standard normal, a posterior with mean m and variance v puts
-  the estimate m / sqrt(1 - v) standard deviations out. This needs data that narrow the prior.
-- Otherwise it is mean(U) / sqrt(mean(I) - var(U)), for the log-likelihood's slope U and curvature
-  I at the draws: a score test, with the information of Louis (1982).
+which is the prior plus the estimate's error (Box, 1980). On the scale where the prior is a standard
+normal, a posterior with mean m and variance v puts that estimate m / sqrt(1 - v) standard
+deviations out. Where the data hardly narrow the prior, `score_tests.py` measures the distance.
 """
 
 from dataclasses import dataclass
@@ -14,28 +11,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from formulasurv.arrays import Floats, Ints
+from formulasurv.arrays import Floats
 from formulasurv.description import Description
 from formulasurv.engines import bambi
-from formulasurv.evaluate.pointwise import map_records
-from formulasurv.families.curvature import row_derivatives
+from formulasurv.evaluate.score_tests import LEAST_SHARE, distances_from_priors
 from formulasurv.families.links import LINKS, Link
 from formulasurv.formula.coding import Name
 from formulasurv.posterior import Posterior
-from formulasurv.predict.linear import thin
 from formulasurv.priors.distributions import BambiPrior, Constant, Prior
 
 _FAR = 3.0
 """In standard deviations."""
-_LEAST_SHARE = 0.15
-"""Of a variance or of the information. A smaller remainder is lost in Monte Carlo error."""
+_HARDLY_NARROWED = 0.5
+"""The share of the prior's variance that is left."""
 _NOTABLE_PULL = 0.3
 """In posterior standard deviations. A default that pulls less is not the user's concern."""
 _PRESSED = 1.1
 """A normal that is cut off 2 sd short of its centre has its mean this many sd from the cut."""
 _NORMAL_SCORES = np.linspace(-6, 6, 241)
 _PRIOR_DRAWS = 50_000
-_SCORE_TEST_DRAWS = 200
 
 
 def find_conflicts(posterior: Posterior) -> dict[str, str]:
@@ -50,12 +44,12 @@ def find_conflicts(posterior: Posterior) -> dict[str, str]:
         if name in priors.stated:
             natural = _range_of(description, name)
             sides[name] = _far_side(table, values) or _pressed_side(table, values, natural)
-            if not sides[name] and table.normal_scores(values).var() > 1 - 2 * _LEAST_SHARE:
+            if not sides[name] and table.normal_scores(values).var() > _HARDLY_NARROWED:
                 hardly_narrowed.append(name)
         elif _pulls(table, values):
             sides[name] = _far_side(table, values)
     if hardly_narrowed:
-        distances = _score_tests(posterior)
+        distances = distances_from_priors(posterior)
         sides |= {name: _side(distances[name]) for name in hardly_narrowed if name in distances}
     return {str(name): _sentence(description, name, side) for name, side in sides.items() if side}
 
@@ -101,7 +95,7 @@ def _side(distance: float) -> int:
 
 def _far_side(table: _Quantiles, draws: Floats) -> int:
     scores = table.normal_scores(draws)
-    side = _side(scores.mean() / np.sqrt(max(1 - scores.var(), _LEAST_SHARE)))
+    side = _side(scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_SHARE)))
     return side if side and table.discourages(float(np.median(draws))) else 0
 
 
@@ -110,36 +104,6 @@ def _pulls(table: _Quantiles, draws: Floats) -> bool:
     # Draws beyond the table's end all have the same score, and then the pull is unknown.
     is_beyond = np.abs(scores).max() == _NORMAL_SCORES[-1]
     return bool(is_beyond or abs(scores.mean()) * scores.std() > _NOTABLE_PULL)
-
-
-def _score_tests(posterior: Posterior) -> dict[Name, float]:
-    """The distance for each coefficient, and for each of the family's own parameters."""
-    description, response = posterior.description, posterior.description.response
-    names = {index: [name] for index, name in description.constants.items()}
-    columns = {index: np.ones((len(description.frame), 1)) for index in names}
-    for index, predictor in description.predictors.items():
-        names[index] = predictor.coefficients
-        uncentring = np.linalg.inv(description.priors.centring[index])
-        columns[index] = description.designs[index].matrix @ uncentring
-
-    def derivatives(records: Ints, linear: list[Floats], _: Floats) -> tuple[Floats, Floats]:
-        likelihood, rows = description.likelihood(records), response.rows[records]
-        slopes, curvature, _ = row_derivatives(likelihood, linear, description.priors.units)
-        return (
-            np.hstack([slopes[i] @ columns[i][rows] for i in names]),
-            np.hstack([curvature[i, i] @ columns[i][rows] ** 2 for i in names]),
-        )
-
-    kept = thin(posterior.count, _SCORE_TEST_DRAWS)
-    draws = {name: values[kept] for name, values in posterior.draws.items()}
-    with np.errstate(all="ignore"):
-        counted = np.flatnonzero(response.records.weight > 0)
-        parts = map_records(derivatives, description, draws, counted)
-        slope, curvature = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-        variance = slope.var(axis=0)
-        floor = _LEAST_SHARE * np.maximum(curvature, variance)
-        distances = slope.mean(axis=0) / np.sqrt(np.maximum(curvature - variance, floor))
-    return dict(zip((name for own in names.values() for name in own), distances, strict=True))
 
 
 def _pressed_side(table: _Quantiles, draws: Floats, natural: Link) -> int:

@@ -14,6 +14,7 @@ MAX_R_HAT = 1.01
 MIN_ESS = 400
 MIN_BFMI = 0.2
 MAX_DEPTH_SHARE = 0.01
+_STUCK_R_HAT = 1.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +42,9 @@ class Diagnosis:
 
 
 def add_conflicts(checks: Diagnosis, posterior: Posterior) -> Diagnosis:
-    found = {} if posterior.is_prior else find_conflicts(posterior)
+    # Chains that are stuck apart would put the blame on a prior that is fine.
+    is_unknown = posterior.is_prior or checks.max_r_hat > _STUCK_R_HAT
+    found = {} if is_unknown else find_conflicts(posterior)
     return replace(checks, messages=(*checks.messages, *found.values()), conflicts=tuple(found))
 
 
@@ -148,6 +151,6 @@ def _cure_for_divergences(posterior: Posterior) -> str:
         return "The mean must stay above zero under this link; the log link has no such limit."
     if posterior.settings.target_accept is not None:
         return "Leave out target_accept, and it is raised as far as is needed."
-    if posterior.details["target_accept"] < 0.99:
+    if all(run.effort.max_step_size is None for run in posterior.runs):
         return "Fit again with target_accept=0.99, and see plot_pairs() for where it happens."
     return "Smaller steps did not help. See where it happens in plot_pairs(); narrow those priors."

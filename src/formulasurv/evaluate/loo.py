@@ -126,7 +126,7 @@ def _held_out(units: Units, left_out: Ints, counts: Floats, settings: Settings) 
     refitted, checks = fit_and_check(units.without(left_out, counts), settings)
 
     def estimate(scores: Floats) -> list[Floats]:
-        # Without its rows, a draw may give them a mean below zero, and so no probability.
+        # A draw may give a group that it has not seen a mean below zero, and so no probability.
         scores = np.where(np.isnan(scores), -np.inf, scores)
         # Effects that were not integrated make the average itself an importance sample.
         k = np.zeros(len(scores)) if units.is_exact else psis.smooth(scores)[1]

@@ -18,6 +18,7 @@ from formulasurv.threads import map_pieces
 
 Reduction = Callable[[Floats], Sequence[Floats]]
 """From log-likelihoods as (units, draws) to a few figures for each unit."""
+_TRACE_OF_WEIGHT = 1e-30
 
 
 class Observations:
@@ -51,7 +52,7 @@ class Observations:
     def without(self, units: Ints, counts: Floats) -> Description:
         weight = self.description.response.records.weight.copy()
         weight[self.records[units]] -= counts * self._weight_of_one[units]
-        return self.description.reweighted(weight)
+        return _reweighted_within_bounds(self.description, weight)
 
     def of_records(self, records: Ints) -> Ints:
         return np.searchsorted(self.records, records)
@@ -90,7 +91,10 @@ class Groups:
 
     def without(self, units: Ints, counts: Floats) -> Description:
         weight = self.description.response.records.weight
-        return self.description.reweighted(weight * ~np.isin(self._membership, self.owners[units]))
+        weight = weight * ~np.isin(self._membership, self.owners[units])
+        if self._integral.own:  # its own effects keep a new group's mean positive
+            return self.description.reweighted(weight)
+        return _reweighted_within_bounds(self.description, weight)
 
     def of_records(self, records: Ints) -> Ints:
         return np.searchsorted(self.owners, self._membership[records])
@@ -103,6 +107,17 @@ def units_of(posterior: Posterior, by: By) -> Units:
     if posterior.is_prior:
         raise ValueError("These draws are from the prior. Cross-validation needs a fit.")
     return Observations(posterior.description) if by is None else Groups(posterior, by)
+
+
+def _reweighted_within_bounds(description: Description, weight: Floats) -> Description:
+    """The model keeps the mean positive in every row, and so must a refit without some responses.
+
+    Otherwise it would be another model than the one whose draws are reweighted for the other rows.
+    """
+    if description.distribution.has_wall:
+        was_counted = description.response.records.weight > 0
+        weight = np.maximum(weight, _TRACE_OF_WEIGHT * was_counted)
+    return description.reweighted(weight)
 
 
 def _refuse_unpooled(

@@ -1,14 +1,19 @@
 """Successes whose probability varies from row to row, as beta(p kappa, (1 - p) kappa)."""
 
+import math
+
 import numpy as np
 
 from formulasurv.arrays import Floats
 from formulasurv.families.counting import log_choose, summed_tails
 from formulasurv.families.family import Family, Parameter, Support
 from formulasurv.families.kernel import Kernel, Point
-from formulasurv.native.dual import Dual, constant, exp
+from formulasurv.native.dual import Dual, clip, constant, exp
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising
+
+_LARGEST_LOGIT = 300.0
+"""Not far beyond it, one of the beta's shapes would round to zero."""
 
 
 @inline
@@ -18,14 +23,19 @@ def _kappa(log_kappa: Dual, unused: Dual) -> Dual:
 
 @inline
 def _beta_shapes(logit: Dual, kappa: Dual) -> tuple[Dual, Dual]:
+    logit = clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT)
     return kappa / (exp(-logit) + 1.0), kappa / (exp(logit) + 1.0)
 
 
 @inline
 def _log_mass(logit: Dual, point: Point, kappa: Dual) -> Dual:
     a, b = _beta_shapes(logit, kappa)
+    # Beyond the limit, any unlikely outcome has a probability in proportion to exp(-|logit|).
+    excess = logit - clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT)
+    surprises = point.trials - point.value if logit.value > 0.0 else point.value
     return (
-        log_rising(a, constant(point.value))
+        excess * (math.copysign(min(surprises, 1.0), -logit.value))
+        + log_rising(a, constant(point.value))
         + log_rising(b, constant(point.trials - point.value))
         - log_rising(kappa, constant(point.trials))
         + point.log_term

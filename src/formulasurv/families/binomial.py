@@ -14,7 +14,11 @@ from formulasurv.native.jit import inline
 
 @inline
 def _log_mass(logit: Dual, point: Point, constants: Any) -> Dual:
-    return point.value * logit - point.trials * softplus(logit) + point.log_term
+    # y logit - n softplus(logit) would cancel where the logit is huge, as under cloglog.
+    is_likely = logit.value > 0.0
+    size = logit * (1.0 if is_likely else -1.0)
+    surprises = point.trials - point.value if is_likely else point.value
+    return point.log_term - surprises * size - point.trials * softplus(-size)
 
 
 @inline

@@ -48,6 +48,7 @@ def _probit_to_logit(x: Dual) -> Dual:
 
 @inline
 def _cloglog_to_logit(x: Dual) -> Dual:
+    x = dual.clip(x, -np.inf, 300.0)  # the logit is about exp(x), which must not overflow
     return log_gumbel_tail(x, False) - log_gumbel_tail(x, True)
 
 

@@ -12,7 +12,7 @@ from scipy import special
 from formulasurv.arrays import Floats
 from formulasurv.families.kernel import Point, Series
 from formulasurv.families.standard import Standard
-from formulasurv.native.dual import Dual, chain, constant, exp, log, log1p, sqrt
+from formulasurv.native.dual import Dual, chain, clip, constant, exp, log, log1p, sqrt
 from formulasurv.native.jit import helper, inline
 from formulasurv.native.special import (
     LOG_ROOT_2PI,
@@ -24,6 +24,7 @@ from formulasurv.native.special import (
 )
 
 _MOST_TERMS = 2000
+_FARTHEST = 200.0
 
 
 class Shape(NamedTuple):
@@ -48,7 +49,11 @@ def shape_of(log_sigma: Dual, q: Dual) -> Shape:
 
 @inline
 def standardise(location: Dual, point: Point, shape: Shape) -> tuple[Dual, Dual]:
-    return (point.log_term - location) * shape.inverse_sigma, -point.log_term - shape.log_sigma
+    w, q = (point.log_term - location) * shape.inverse_sigma, shape.q.value
+    # Nothing lies this far out in the short tail, and further on exp(q w) would overflow.
+    end = _FARTHEST / q
+    w = clip(w, end if q < 0.0 else -math.inf, end if q > 0.0 else math.inf)
+    return w, -point.log_term - shape.log_sigma
 
 
 @inline

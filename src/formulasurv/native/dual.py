@@ -127,6 +127,11 @@ def sqrt(x: Dual) -> Dual:
 
 
 @inline
+def clip(x: Dual, lower: float, upper: float) -> Dual:
+    return chain(x, min(max(x.value, lower), upper), 1.0 if lower < x.value < upper else 0.0)
+
+
+@inline
 def log1mexp(x: Dual) -> Dual:
     """log(1 - exp(x))."""
     value, slope = elementary.log1mexp_and_slope(x.value)

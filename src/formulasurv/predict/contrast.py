@@ -68,7 +68,7 @@ def _compare(first: Floats, second: Floats, scale: str, prob: float) -> Floats:
         if (np.isinf(first) & np.isinf(second)).any():
             cause = "both values are infinite. For times, contrast 'rmst' or 'survival' instead"
         elif np.isnan(first).any() or np.isnan(second).any():
-            cause = "a prediction is undefined, as when an identity link takes a mean below zero"
+            cause = "a prediction is undefined, as when the link takes a mean below zero"
         else:
             cause = "both values are zero"
         warn(f"The {scale} has no value: in up to {undefined.max():.0%} of the draws {cause}.")

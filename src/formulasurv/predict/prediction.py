@@ -95,7 +95,7 @@ class Prediction:
         if max(undefined) > NEGLIGIBLE_SHARE:
             warn(
                 f"The result is undefined for up to {max(undefined):.0%} of the draws, which are "
-                "left out. An identity link can take a mean below zero; the log link cannot."
+                "left out. This link can take a mean below zero; the log link cannot."
             )
         if self.row_weight is not None:
             return average_table(self.quantity, self._all_rows(parts))

@@ -68,10 +68,15 @@ def _possible(description: Description, draws: Draws, finite: bool) -> Bools:
         if all(np.isfinite(v[possible]).all() for v in distribution.natural(values)):
             continue
         widest = _widest(description, draws)
-        if finite or description.priors.stated.intersection(widest):
+        if description.priors.stated.intersection(widest):
             raise PriorError(
-                f"The prior for {listing(widest)} is so wide that its draws overflow in some rows. "
-                "Narrow it; between() states a prior in natural units."
+                f"The prior for {listing(widest)} is so wide that its draws overflow. Narrow it; "
+                "between() states a prior in natural units."
+            )
+        if finite:
+            raise PriorError(
+                f"The default prior for {listing(widest)} overflows in the rows that lie far out, "
+                "so no studies can be simulated from it. State a narrower one, or drop those rows."
             )
     return possible
 

@@ -102,7 +102,8 @@ class Prior:
 
     def quantile(self, probabilities: Floats) -> Floats:
         above_lower, above_upper = self._scipy("sf", [self.lower, self.upper])
-        return self._scipy("isf", above_lower + probabilities * (above_upper - above_lower))
+        with np.errstate(divide="ignore", over="ignore"):  # a vague prior's may be infinite
+            return self._scipy("isf", above_lower + probabilities * (above_upper - above_lower))
 
 
 @dataclass(frozen=True)

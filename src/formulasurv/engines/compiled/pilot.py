@@ -24,10 +24,12 @@ from formulasurv.engines.compiled.rows import ABSENT
 from formulasurv.engines.compiled.scalars import LOGGED, constrain, unconstrain
 from formulasurv.errors import DataError
 from formulasurv.families.curvature import row_derivatives
+from formulasurv.priors.distributions import Constant, Prior
 
 _PAIRS = 4
 _ROUNDS = 40
 _HALVINGS = 10
+_NEAR_END = 1e-4
 _SIGMAS = special.ndtr(np.array([-1.0, 0.0, 1.0]))
 
 
@@ -51,7 +53,7 @@ class _Pilot:
         self.layout, self.count = layout, len(layout.coefficients)
         marks = np.array(
             [
-                [unconstrain(row, value) for value in prior.quantile(_SIGMAS)]
+                [unconstrain(row, value) for value in _inner_quantiles(prior)]
                 for row, prior in zip(layout.prior_table, layout.priors, strict=True)
             ]
         )
@@ -115,9 +117,14 @@ class _Pilot:
         layout = self.layout
         start = self.medians.copy()
         for name, value in layout.description.priors.crude.items():
-            row = layout.prior_table[layout.place[name] - layout.effects]
+            place = layout.place[name] - layout.effects
+            row, prior = layout.prior_table[place], layout.priors[place]
+            if not row[1] < value < row[2]:
+                # A stated prior rules the value out, and its own median may be far away.
+                share = _NEAR_END if value <= row[1] else 1 - _NEAR_END
+                value = float(prior.quantile(np.array(share)))
             if row[1] < value < row[2]:
-                start[layout.place[name] - layout.effects] = unconstrain(row, value)
+                start[place] = unconstrain(row, value)
         coefficients, theta = start[: self.count], start[self.count :]
         if self.lift_fit:
             values = [
@@ -245,6 +252,15 @@ class _Pilot:
         )
         rows, cols = np.indices(change.shape).reshape(2, -1) + split
         return hessian + sparse.csr_array((change.ravel(), (rows, cols)), shape=hessian.shape)
+
+
+def _inner_quantiles(prior: Prior | Constant) -> Floats:
+    """The median and one sd each side. Those of gamma(0.001, 0.001) would round to its bound."""
+    quantiles = prior.quantile(_SIGMAS)
+    if isinstance(prior, Constant):
+        return quantiles
+    low, high = np.clip(prior.support, -1e100, 1e100)
+    return np.clip(quantiles, np.nextafter(low + 1e-100, high), np.nextafter(high - 1e-100, low))
 
 
 def _balanced_draws(size: int) -> Floats:
