@@ -118,3 +118,12 @@ def test_tight_priors_at_the_truth_are_no_conflict(seed):
     data = clinics(0.3, 1, seed)
     fit = fs.fit("t ~ x + arm + (x|clinic)", data, "weibull", priors=priors, seed=1)
     assert fit.diagnose().conflicts == ()
+
+
+def test_a_default_that_pulls_among_pairs_is_reported():
+    """Levels this small are left out of the fit that widens the defaults."""
+    rng = np.random.default_rng(7)
+    data = pd.DataFrame({"pair": np.repeat(range(100), 2), "x": np.tile([0, 1], 100)})
+    data["y"] = rng.binomial(2, special.expit(rng.normal(-4, 4, 100)[data.pair] + 8 * data.x))
+    with pytest.warns(fs.FormulasurvWarning, match="default prior for 'x'.* State a wider one"):
+        fs.fit("y | trials(2) ~ x + (1|pair)", data, seed=1)

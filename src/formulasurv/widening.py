@@ -34,6 +34,8 @@ _RUN_AWAY = 1e5
 
 
 def widen_defaults(description: Description) -> Description:
+    if description.response.records.right_censored.all():  # nothing is determined
+        return description
     fit, priors = QuickFit(description), description.priors
     free = fit.estimate()
     if free is None or _has_run_away(description, fit, free):

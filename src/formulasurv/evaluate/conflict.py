@@ -22,6 +22,8 @@ from formulasurv.priors.distributions import BambiPrior, Constant, Prior
 
 _FAR = 3.0
 """In standard deviations."""
+_FAR_FOR_DEFAULT = 2.5
+"""A default would have been widened well before this, had the quick fit held every term."""
 _HARDLY_NARROWED = 0.5
 """The share of the prior's variance that is left."""
 _NOTABLE_PULL = 0.3
@@ -47,7 +49,7 @@ def find_conflicts(posterior: Posterior) -> dict[str, str]:
             if not sides[name] and table.normal_scores(values).var() > _HARDLY_NARROWED:
                 hardly_narrowed.append(name)
         elif _pulls(table, values):
-            sides[name] = _far_side(table, values)
+            sides[name] = _far_side(table, values, _FAR_FOR_DEFAULT)
     if hardly_narrowed:
         distances = distances_from_priors(posterior)
         sides |= {name: _side(distances[name]) for name in hardly_narrowed if name in distances}
@@ -88,14 +90,14 @@ class _Quantiles:
         return bool(here < centre)
 
 
-def _side(distance: float) -> int:
+def _side(distance: float, limit: float = _FAR) -> int:
     """1 if the data's estimate is far above the prior, -1 if it is far below, and else 0."""
-    return int(np.sign(distance)) if abs(distance) > _FAR else 0
+    return int(np.sign(distance)) if abs(distance) > limit else 0
 
 
-def _far_side(table: _Quantiles, draws: Floats) -> int:
+def _far_side(table: _Quantiles, draws: Floats, limit: float = _FAR) -> int:
     scores = table.normal_scores(draws)
-    side = _side(scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_SHARE)))
+    side = _side(scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_SHARE)), limit)
     return side if side and table.discourages(float(np.median(draws))) else 0
 
 
