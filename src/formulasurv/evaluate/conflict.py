@@ -22,8 +22,8 @@ from formulasurv.priors.distributions import BambiPrior, Constant, Prior
 
 _FAR = 3.0
 """In standard deviations."""
-_FAR_FOR_DEFAULT = 2.5
-"""A default would have been widened well before this, had the quick fit held every term."""
+_FAR_AMONG_GROUPS = 2.5
+"""For a coefficient's default: the quick fit that widens it leaves out some group terms."""
 _HARDLY_NARROWED = 0.5
 """The share of the prior's variance that is left."""
 _NOTABLE_PULL = 0.3
@@ -49,7 +49,9 @@ def find_conflicts(posterior: Posterior) -> dict[str, str]:
             if not sides[name] and table.normal_scores(values).var() > _HARDLY_NARROWED:
                 hardly_narrowed.append(name)
         elif _pulls(table, values):
-            sides[name] = _far_side(table, values, _FAR_FOR_DEFAULT)
+            is_coefficient = _range_of(description, name).name == "identity"
+            limit = _FAR_AMONG_GROUPS if is_coefficient and description.groups else _FAR
+            sides[name] = _far_side(table, values, limit)
     if hardly_narrowed:
         distances = distances_from_priors(posterior)
         sides |= {name: _side(distances[name]) for name in hardly_narrowed if name in distances}
