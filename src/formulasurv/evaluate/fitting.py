@@ -39,9 +39,11 @@ def fit_and_check(description: Description, settings: Settings) -> tuple[Posteri
 
 
 def smaller_steps(effort: Effort, posterior: Posterior) -> Effort:
-    # Past 0.99 a higher target barely shortens nutpie's steps, so they are capped outright.
+    # Past 0.99 a higher target barely shortens nutpie's steps, so they are capped outright. The
+    # density that keeps a mean positive has kinks, and there 0.99 would shorten them far too much.
     step_size = float(np.median(posterior.statistics["step_size"]))
-    return replace(effort, target_accept=0.99, max_step_size=step_size / 2)
+    target = effort.target_accept if posterior.description.distribution.has_wall else 0.99
+    return replace(effort, target_accept=target, max_step_size=step_size / 2)
 
 
 def longer_chains(effort: Effort) -> Effort:

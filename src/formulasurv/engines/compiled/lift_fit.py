@@ -12,11 +12,12 @@ from formulasurv.engines.compiled.lifting import (
     ROW,
     SCALE,
     SLOPE,
-    SOFTNESS,
     Lifts,
 )
 from formulasurv.engines.compiled.rows import ABSENT
 
+_SOFTNESS = 2.0
+"""In standard errors of the intercept that is lifted, given all the other parameters."""
 _NONE = Lifts(
     np.empty((0, 0), np.int64),
     np.empty((0, 0)),
@@ -115,7 +116,7 @@ class LiftFit:
         """
         curvature = (self._moves @ hessian).multiply(self._moves).sum(axis=1)
         slope = (self._moves @ gradients.T).mean(axis=1)
-        self.lifts.softness[:] = SOFTNESS / np.sqrt(np.maximum(curvature + slope**2, 1e-100))
+        self.lifts.softness[:] = _SOFTNESS / np.sqrt(np.maximum(curvature + slope**2, 1e-100))
 
     def unlifted_curvature(self, hessian: Any, slopes: Floats, records: Floats) -> Any:
         """J'HJ for the lifts' mean Jacobian J, plus the curvature of the lifts themselves.

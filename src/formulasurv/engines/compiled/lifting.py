@@ -5,7 +5,7 @@ t softplus(m / t): unchanged well above the softness t, and on a log scale below
 one-to-one, with Jacobian logistic(m / t), so the posterior stays exact and has no edge.
 
 The overall intercept is lifted first, and then each level's effect. A lift of an effect must be
-small beside the effects' standard deviation, or their prior would make it costly. So as that
+no larger than the effects' standard deviation, or their prior would make it costly. So as that
 nears zero, the levels' softness shrinks with it, and the overall lift takes over.
 """
 
@@ -17,9 +17,6 @@ import numpy as np
 from formulasurv.engines.compiled.rows import ABSENT
 from formulasurv.native.jit import helper
 from formulasurv.native.memory import Indices, Matrix, Table, Vector, view
-
-SOFTNESS = 2.0
-"""In standard deviations of the intercept that is lifted, given all the other parameters."""
 
 ROW, LOWEST, SCALE, SLOPE, LIFT, LIFT_GRADIENT, FIELDS = range(7)
 """What is recorded about each lift, the overall one first. SLOPE is -d LIFT / d LOWEST."""
@@ -78,7 +75,7 @@ def lift(lifts: Lifts, u: Vector, first_coefficient: int, factor: Matrix, work: 
     for g in range(levels if lifts.intercept != ABSENT else 0):
         own, own_precision = record[1 + g], precision[lifts.intercept]
         own[LOWEST] += overall[LIFT]
-        own[SCALE] = 1.0 / math.sqrt(own_precision / SOFTNESS**2 + lifts.softness[1 + g] ** -2)
+        own[SCALE] = 1.0 / math.sqrt(own_precision + lifts.softness[1 + g] ** -2)
         size, own[SLOPE], _ = _softplus(-own[LOWEST] / own[SCALE])
         own[LIFT] = own[SCALE] * size
         prior_slope = 0.5 * own[LIFT] * own_precision
@@ -123,7 +120,7 @@ def lift_back(
             precision_bar[k] -= size * u[k * levels + g]
         lowest_bar = slope * (1.0 / scale - lift_bar)
         scale_bar = (lift_bar * size - lowest_bar * own[LOWEST]) / scale
-        precision_bar[intercept] -= 0.5 * (size * size + scale_bar * scale**3 / SOFTNESS**2)
+        precision_bar[intercept] -= 0.5 * (size * size + scale_bar * scale**3)
         own[LIFT_GRADIENT] = lift_bar
         overall[LIFT_GRADIENT] += lowest_bar
         _add_row(lifts, int(own[ROW]), lowest_bar, u_bar)
