@@ -94,9 +94,10 @@ def test_the_bambi_engine(dimensions):
     assert max(map(arms_error, [first, *reruns])) < 4
 
 
+@pytest.mark.parametrize("reruns", RERUNS)
 @pytest.mark.parametrize("dimensions", [1, 3, 25])
-def test_means_that_press_against_zero(dimensions):
-    assert arms_error(run(arms(dimensions, "identity"), 5000)) < 4
+def test_means_that_press_against_zero(dimensions, reruns):
+    assert arms_error(run(arms(dimensions, "identity"), 5000, RERUNS[reruns])) < 4
 
 
 @pytest.mark.parametrize("reruns", RERUNS)

@@ -111,7 +111,8 @@ def test_format_1_still_opens():
 
 SAVED = json.loads((FIXTURES / "saved" / "expected.json").read_text())
 OLD_FILES = {f"saved/{name}": values for name, values in SAVED.items()}
-OLD_FILES["format_1_logicals.nc"] = json.loads((FIXTURES / "format_1_logicals.json").read_text())
+for stem in ("format_1_logicals", "format_2"):
+    OLD_FILES[f"{stem}.nc"] = json.loads((FIXTURES / f"{stem}.json").read_text())
 
 
 @pytest.mark.parametrize("name", OLD_FILES)
