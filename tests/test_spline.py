@@ -213,7 +213,7 @@ def test_contrasts_of_counts_weigh_the_rows():
     )
     gain = special.expit(-0.5 + 0.4 * data.z) - special.expit(-1 + 0.4 * data.z)
     assert fit.contrast("probability", "x", [0, 1])["estimate"].item() == pytest.approx(
-        np.average(gain, weights=data.w)
+        np.average(gain, weights=data.w * data.n)
     )
     assert fit.contrast("mean", "x", [0, 1])["estimate"].item() == pytest.approx(
         np.average(gain * data.n, weights=data.w)
