@@ -1,7 +1,5 @@
 """Successes whose probability varies from row to row, as beta(p kappa, (1 - p) kappa)."""
 
-import math
-
 import numpy as np
 
 from formulasurv.arrays import Floats
@@ -32,9 +30,9 @@ def _log_mass(logit: Dual, point: Point, kappa: Dual) -> Dual:
     a, b = _beta_shapes(logit, kappa)
     # Beyond the limit, any unlikely outcome has a probability in proportion to exp(-|logit|).
     excess = logit - clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT)
-    surprises = point.trials - point.value if logit.value > 0.0 else point.value
+    any_success, any_failure = min(point.value, 1.0), min(point.trials - point.value, 1.0)
     return (
-        excess * (math.copysign(min(surprises, 1.0), -logit.value))
+        excess * (-any_failure if logit.value > 0.0 else any_success)
         + log_rising(a, constant(point.value))
         + log_rising(b, constant(point.trials - point.value))
         - log_rising(kappa, constant(point.trials))
