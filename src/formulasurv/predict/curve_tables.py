@@ -16,6 +16,8 @@ from formulasurv.predict.typical import named_factors
 
 _POINTS = 60
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 4000
+_MOST_AVERAGED_DRAWS = 1000
+"""Each is an integral over the population of levels."""
 _MOST_ROWS = 500
 
 
@@ -50,7 +52,8 @@ def curve_table(
     frame = description.frame.iloc[description.response.rows[records]]
     linear = Linear.of(description, posterior.draws, frame, modes, rng, one_new_level=True)
     first, copies = distinct_rows(linear, [])
-    count = max(_FEWEST_DRAWS, _MOST_DRAWS // len(first))
+    most = _MOST_AVERAGED_DRAWS if "average" in modes.values() else _MOST_DRAWS
+    count = max(_FEWEST_DRAWS, most // len(first))
     linear, weight = _representatives(linear[first], np.bincount(copies, own.weight))
     draws = quantity.draws(linear.at_draws(thin(posterior.count, count)), rng, weight)
     return average_table(quantity, interval(draws, prob))
