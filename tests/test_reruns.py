@@ -59,6 +59,13 @@ def test_the_best_run_is_kept(diverge):
     assert_array_equal(fit.idata.sample_stats["lp"].values.ravel(), traces[1].statistics["lp"])
 
 
+@pytest.mark.filterwarnings("ignore:(There are too few|The chains disagree)")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_short_run_without_divergences_is_better_than_one_with_any(diverge, seed):
+    diverge(lambda effort: int(effort.max_step_size is None))
+    assert MODEL.fit(draws=150, seed=seed).diagnose().divergences == 0
+
+
 REFITS = {
     "loo": (lambda fit: fit.loo(refit=1), 1),
     "kfold": (lambda fit: fit.kfold(3), 3),

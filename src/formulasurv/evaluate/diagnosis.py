@@ -15,6 +15,8 @@ MIN_ESS = 400
 MIN_BFMI = 0.2
 MAX_DEPTH_SHARE = 0.01
 _STUCK_R_HAT = 1.1
+_FIRST_DIVERGENCE = 5
+"""It can mean bias, so it counts as badly as an R-hat of 1.05, or a fifth of the draws needed."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,7 +108,7 @@ def shortfall(checks: Diagnosis) -> tuple[bool, float]:
     """Sorts runs from best to worst, by the worst of their figures as a multiple of its limit."""
     with np.errstate(divide="ignore"):
         multiples = [
-            1 + checks.divergences / 10 if checks.divergences else 0,
+            _FIRST_DIVERGENCE + checks.divergences / 10 if checks.divergences else 0,
             (checks.max_r_hat - 1) / (MAX_R_HAT - 1),
             np.divide(MIN_ESS, checks.min_ess),
             np.divide(MIN_BFMI, checks.min_bfmi),
