@@ -160,6 +160,10 @@ class Description:
         values = {name: self._one_column(name).iloc[first].tolist() for name in names}
         return Split(codes, levels, pd.DataFrame(values))
 
+    def centred_matrix(self, index: int) -> Floats:
+        """A predictor's columns, for the coefficients that the priors apply to."""
+        return self.designs[index].matrix @ np.linalg.inv(self.priors.centring[index])
+
     def centre(self, draws: Draws) -> Draws:
         """From the coefficients that the summary prints, to those that the priors apply to."""
         return self._recombine(draws, self.priors.centring)

@@ -63,7 +63,7 @@ class QuickFit:
         description, priors = self._description, self._description.priors
         if index in description.predictors:
             design, names = description.designs[index], description.predictors[index].coefficients
-            matrix = design.matrix[rows] @ np.linalg.inv(priors.centring[index])
+            matrix = description.centred_matrix(index)[rows]
             offset, link = design.offset[rows], LINKS["identity"]
         else:
             names, matrix = [description.constants[index]], np.ones((len(rows), 1))

@@ -106,8 +106,7 @@ def _derivatives(
     coefficients = {name: (i, np.ones((size, 1))) for i, name in description.constants.items()}
     effects = {}
     for index, predictor in description.predictors.items():
-        design = description.designs[index]
-        centred = design.matrix @ np.linalg.inv(description.priors.centring[index])
+        design, centred = description.designs[index], description.centred_matrix(index)
         coefficients |= {n: (index, centred[:, [j]]) for j, n in enumerate(predictor.coefficients)}
         for group, slopes, codes in zip(predictor.groups, design.slopes, design.codes, strict=True):
             for name, slope in zip(group.scales, slopes.T, strict=True):

@@ -88,7 +88,7 @@ class Coding:
     def categories(self, frame: pd.DataFrame) -> dict[Node, tuple[Ints, list[Any]]]:
         """For each categorical variable, the rows' codes and the levels, the reference first."""
         return {
-            node: (self._columns(node, frame).argmax(axis=1), variable.levels)
+            node: (self._codes(node, variable.levels, frame), variable.levels)
             for node, variable in self._variables.items()
             if variable.levels is not None
         }
@@ -168,6 +168,15 @@ class Coding:
                 f"many levels a group term instead, such as (1|{widest})."
             )
 
+    def _codes(self, node: Node, levels: list[Any], frame: pd.DataFrame) -> Ints:
+        codes, unseen = match_levels(pd.Series(self._evaluator.evaluate(node, frame)), levels)
+        if unseen:
+            raise DataError(
+                f"{str(node)!r} has no coefficient for {listing(unseen)}. "
+                f"The model knows {listing(levels)}."
+            )
+        return codes
+
     def _columns(self, node: Node, frame: pd.DataFrame) -> Floats:
         if self._variables[node].is_logical:
             # New rows may have 0 and 1 for False and True, or a share between them.
@@ -175,15 +184,10 @@ class Coding:
             problem = f"{str(node)!r} must be True or False"
             refuse_rows(~((share >= 0) & (share <= 1)), frame, problem, "", share)
             return np.column_stack([1 - share, share])
-        values, levels = self._evaluator.evaluate(node, frame), self._variables[node].levels
-        if levels is not None:
-            codes, unseen = match_levels(pd.Series(values), levels)
-            if unseen:
-                raise DataError(
-                    f"{str(node)!r} has no coefficient for {listing(unseen)}. "
-                    f"The model knows {listing(levels)}."
-                )
+        if (levels := self._variables[node].levels) is not None:
+            codes = self._codes(node, levels, frame)
             return (codes[:, None] == np.arange(len(levels))).astype(float)
+        values = self._evaluator.evaluate(node, frame)
         if isinstance(values, pd.Series):
             values = as_numbers(values, str(node))
         numbers = np.asarray(values, dtype=float).reshape(len(frame), -1)

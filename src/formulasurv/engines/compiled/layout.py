@@ -140,7 +140,7 @@ class Layout:
 
         for index, predictor in description.predictors.items():
             design = description.designs[index][rows]
-            matrix = design.matrix @ np.linalg.inv(description.priors.centring[index])
+            matrix = description.centred_matrix(index)[rows]
             if index == 0:
                 for name, cliff in find_cliffs(description, self.records, matrix).items():
                     self.prior_table[self.place[name] - self.effects, CLIFF_REACH:] = cliff
