@@ -22,7 +22,7 @@ import numpy as np
 from cases import Case, cases
 
 import formulasurv as fs
-from formulasurv.engines.bambi.priors import to_bambi
+from formulasurv.inference.bambi.priors import to_bambi
 
 SEEDS = (1, 2, 3)
 CHAINS, DRAWS = 4, 1000
@@ -40,7 +40,7 @@ def bambi_priors(case: Case) -> dict:
     """Our priors under Bambi's names. Its intercept prior, like our default, is at the means."""
     model = fs.Model(case.formula, case.data, case.family, link=case.link, priors=case.priors)
     priors = {}
-    for name, prior in model._description.priors.scalars.items():
+    for name, prior in model._spec.priors.scalars.items():
         if "|" in name.variable:
             priors[name.variable.removesuffix("_sigma")] = bmb.Prior(
                 "Normal", mu=0, sigma=to_bambi(prior)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from unittest import mock
 
 import formulasurv as fs
-from formulasurv.families import FAMILIES
+from formulasurv.families.registry import FAMILIES
 
 REPLICATES = int(sys.argv[1]) if sys.argv[1:] else 300
 

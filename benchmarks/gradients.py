@@ -16,12 +16,13 @@ import pandas as pd
 from cases import simulated_weibull
 
 import formulasurv as fs
-from formulasurv.engines.compiled.layout import Layout
-from formulasurv.engines.compiled.nutpie_model import nutpie_model
-from formulasurv.engines.compiled.pilot import pilot_fit
-from formulasurv.families import FAMILIES
-from formulasurv.families.family import Support
+from formulasurv.families.registry import FAMILIES
+from formulasurv.inference.compiled.layout import Layout
+from formulasurv.inference.compiled.nutpie_model import nutpie_model
+from formulasurv.inference.compiled.pilot import pilot_fit
+from formulasurv.likelihood.family import Support
 from formulasurv.native.elementary import exp
+from formulasurv.spec.terms.spline_steps import steps_of
 
 ROWS, GROUPS = 100_000, 2_000
 KINDS = {
@@ -61,7 +62,7 @@ def best_seconds(call) -> float:
 
 
 def gradient_seconds(model: fs.Model) -> float:
-    layout = Layout(model._description)
+    layout = Layout(model._spec)
     density, theta = pilot_fit(layout)
     position = np.append(np.random.default_rng(0).normal(size=layout.unknowns), theta)
     # This is the callback that nutpie calls.
@@ -78,7 +79,11 @@ def family_table() -> None:
     arrays = data.x.to_numpy(), data.g.to_numpy(), np.zeros(GROUPS), np.empty(256)
     print(f"| Family | Bare loop, ns a row | {' | '.join(KINDS)} |\n|---|--:|{'--:|' * len(KINDS)}")
     for name, family in FAMILIES.items():
-        if family.support is Support.BINARY or (sys.argv[1:] and name not in sys.argv[1:]):
+        if (
+            not family.kernel
+            or family.support is Support.BINARY
+            or (sys.argv[1:] and name not in sys.argv[1:])
+        ):
             continue
         trials = np.full(ROWS, 20.0) if family.support is Support.SUCCESSES else None
         bare = best_seconds(partial(bare_loop, np.log(times).to_numpy(), trials, *arrays))
@@ -91,7 +96,11 @@ def family_table() -> None:
             formula = f"y {'| ' + terms if terms else ''} ~ x + (1|g)"
             # Rows censored all one way say nothing on their own, so the priors must hold them.
             priors = {"Intercept": "normal(1, 0.001)", "x": "normal(0, 0.001)", "1|g_sigma": 0.01}
-            held = priors | {p.name: "normal(1, 0.001)" for p in family.parameters if not p.is_step}
+            held = priors | {
+                p.name: "normal(1, 0.001)"
+                for p in family.parameters
+                if p.name not in steps_of(family)
+            }
             model = fs.Model(
                 formula, data, name, priors=held if kind in ("right", "left") else None
             )

@@ -5,9 +5,9 @@ import tomllib
 from importlib import metadata
 
 import grimp
-from helpers import ROOT
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from support import ROOT
 
 
 def test_every_imported_library_is_declared():

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SHARED, needs_shared
+from support import ROOT, SHARED, needs_shared
 
 VIGNETTES = sorted((ROOT / "vignettes").glob("*.py"))
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```python" in page.read_text()]
@@ -60,7 +60,7 @@ def test_examples_in_the_manual_run(page, monkeypatch, tmp_path):
 
 
 def test_simulated_beetles_come_from_their_script(beetles):
-    script = ROOT / "src" / "formulasurv" / "data" / "simulate_beetles.py"
+    script = ROOT / "src" / "formulasurv" / "data" / "bundled" / "simulate_beetles.py"
     assert runpy.run_path(str(script))["simulate"]().equals(beetles)
 
 
@@ -108,4 +108,4 @@ def test_the_readme_example_runs_from_a_read_only_wheel_in_two_processes_at_once
     # Permissions do not bind root, so check as well that nothing was written there.
     assert set(site.rglob("*")) == installed
     [package] = [path for path in site.iterdir() if path.suffix != ".dist-info"]
-    assert {package / "py.typed", package / "data" / "README.md"} <= installed
+    assert {package / "py.typed", package / "data" / "bundled" / "README.md"} <= installed

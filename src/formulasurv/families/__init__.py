@@ -1,35 +1,13 @@
-"""One record for each family, and the one row likelihood that serves them all."""
+"""One file for each family. The names here are what a family of your own is built from."""
 
-from formulasurv.families.beta_binomial import BETA_BINOMIAL
-from formulasurv.families.binomial import BERNOULLI, BINOMIAL
-from formulasurv.families.exponential import EXPONENTIAL
-from formulasurv.families.gamma import GAMMA
-from formulasurv.families.gaussian import GAUSSIAN
-from formulasurv.families.gengamma import GENGAMMA
-from formulasurv.families.gompertz import GOMPERTZ
-from formulasurv.families.loglogistic import LOGLOGISTIC
-from formulasurv.families.lognormal import LOGNORMAL
-from formulasurv.families.negativebinomial import NEGATIVE_BINOMIAL
-from formulasurv.families.poisson import POISSON
-from formulasurv.families.spline import SPLINE
-from formulasurv.families.weibull import WEIBULL
-
-FAMILIES = {
-    family.name: family
-    for family in [
-        EXPONENTIAL,
-        WEIBULL,
-        GAMMA,
-        LOGNORMAL,
-        LOGLOGISTIC,
-        GOMPERTZ,
-        GENGAMMA,
-        SPLINE,
-        BINOMIAL,
-        BERNOULLI,
-        BETA_BINOMIAL,
-        POISSON,
-        NEGATIVE_BINOMIAL,
-        GAUSSIAN,
-    ]
-}
+from formulasurv.families.counting import summed_tails as summed_tails
+from formulasurv.families.standard import LOGISTIC as LOGISTIC
+from formulasurv.families.standard import MINIMUM_GUMBEL as MINIMUM_GUMBEL
+from formulasurv.families.standard import NORMAL as NORMAL
+from formulasurv.families.standard import time_family as time_family
+from formulasurv.likelihood.family import Family as Family
+from formulasurv.likelihood.family import Parameter as Parameter
+from formulasurv.likelihood.family import Support as Support
+from formulasurv.likelihood.kernel import Kernel as Kernel
+from formulasurv.native import dual as dual
+from formulasurv.native.jit import inline as inline

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from formulasurv.arrays import Floats
 from formulasurv.families.counting import log_choose, summed_tails
-from formulasurv.families.family import Family, Parameter, Support
-from formulasurv.families.kernel import Kernel, Point
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.family import Family, Parameter, Support
+from formulasurv.likelihood.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, clip, constant, exp
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from formulasurv.families.counting import log_choose, summed_tails
-from formulasurv.families.family import Family, Support
-from formulasurv.families.kernel import Kernel, Point
+from formulasurv.likelihood.family import Family, Support
+from formulasurv.likelihood.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, exp, softplus
 from formulasurv.native.jit import inline
 

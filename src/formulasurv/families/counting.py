@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from formulasurv.arrays import Floats
-from formulasurv.families.kernel import Point, Series
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.kernel import Point, Series
 from formulasurv.native.dual import Dual, constant
 from formulasurv.native.jit import inline
 

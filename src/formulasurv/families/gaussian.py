@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from formulasurv.families.family import Family, Parameter, Support
-from formulasurv.families.kernel import Kernel, Point
 from formulasurv.families.standard import NORMAL
+from formulasurv.likelihood.family import Family, Parameter, Support
+from formulasurv.likelihood.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

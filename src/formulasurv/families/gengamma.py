@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import special
 
-from formulasurv.arrays import Floats
-from formulasurv.families.family import Parameter
 from formulasurv.families.log_gamma import LOG_GAMMA, shape_of, standardise
 from formulasurv.families.standard import time_family
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.family import Parameter
 
 
 def _mean(scale: Floats, sigma: Floats, q: Floats) -> Floats:

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import special
 
-from formulasurv.arrays import Floats
-from formulasurv.families.family import Parameter
-from formulasurv.families.kernel import Point
 from formulasurv.families.standard import MINIMUM_GUMBEL, time_family
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.family import Parameter
+from formulasurv.likelihood.kernel import Point
 from formulasurv.native import elementary
 from formulasurv.native.dual import Dual, chain
 from formulasurv.native.jit import inline

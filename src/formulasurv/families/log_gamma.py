@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from formulasurv.arrays import Floats
-from formulasurv.families.kernel import Point, Series
 from formulasurv.families.standard import Standard
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.kernel import Point, Series
 from formulasurv.native.dual import Dual, chain, clip, constant, exp, log, log1p, sqrt
 from formulasurv.native.jit import helper, inline
 from formulasurv.native.special import (

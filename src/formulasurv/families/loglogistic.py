@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from formulasurv.families.family import Parameter
-from formulasurv.families.kernel import Point
 from formulasurv.families.standard import LOGISTIC, time_family
+from formulasurv.likelihood.family import Parameter
+from formulasurv.likelihood.kernel import Point
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

@@ -1,8 +1,8 @@
 """Counts with variance mean + mean**2 / shape."""
 
 from formulasurv.families.counting import draw_poisson, log_inverse_factorial, summed_tails
-from formulasurv.families.family import Family, Parameter, Support
-from formulasurv.families.kernel import Kernel, Point
+from formulasurv.likelihood.family import Family, Parameter, Support
+from formulasurv.likelihood.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, constant, exp, softplus
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising

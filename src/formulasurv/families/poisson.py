@@ -3,8 +3,8 @@
 from typing import Any
 
 from formulasurv.families.counting import draw_poisson, log_inverse_factorial, summed_tails
-from formulasurv.families.family import Family, Support
-from formulasurv.families.kernel import Kernel, Point
+from formulasurv.likelihood.family import Family, Support
+from formulasurv.likelihood.kernel import Kernel, Point
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

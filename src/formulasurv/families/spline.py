@@ -15,12 +15,12 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.interpolate import BSpline
 
-from formulasurv.arrays import Floats
 from formulasurv.errors import DataError
 from formulasurv.families import spline_kernel
-from formulasurv.families.family import Family, Parameter, Support
-from formulasurv.families.records import Records
 from formulasurv.families.standard import NODES, WEIGHTS
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.family import Family, Parameter, Support
+from formulasurv.likelihood.records import Records
 
 MAX_KNOTS = 20
 _INTERPOLATED = 14
@@ -71,6 +71,10 @@ class SplineFamily(Family):
     knots: tuple[float, ...] = ()
     reference: float = 1.0
 
+    @property
+    def steps(self) -> tuple[Parameter, ...]:
+        return self.parameters[1:]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return spline_family, (self.knots, self.reference)
 
@@ -78,8 +82,7 @@ class SplineFamily(Family):
 def spline_family(knots: tuple[float, ...], reference: float) -> Family:
     baseline = _Baseline(np.log(knots), np.log(reference))
     steps = [
-        Parameter(f"spline_{k}", "normal(0, 0.5)", "identity", is_step=True)
-        for k in range(1, len(knots) - 1)
+        Parameter(f"spline_{k}", "normal(0, 0.5)", "identity") for k in range(1, len(knots) - 1)
     ]
     return SplineFamily(
         "spline",

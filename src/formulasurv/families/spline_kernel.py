@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from formulasurv.families.kernel import DENSITY, SIGNATURE, UPPER_TAIL
-from formulasurv.families.standard import log_gumbel_tail
+from formulasurv.likelihood.kernel import DENSITY, SIGNATURE, UPPER_TAIL
 from formulasurv.native.dual import Dual
 from formulasurv.native.elementary import exp, log
 from formulasurv.native.jit import entry_point, helper
 from formulasurv.native.memory import Matrix, Vector, view
+from formulasurv.native.special import log_gumbel_tail
 
 
 def _loop(

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from formulasurv.arrays import Floats
-from formulasurv.families.family import Family, Parameter, Support
-from formulasurv.families.kernel import Kernel, Point, Tails
-from formulasurv.native import elementary
-from formulasurv.native.dual import Dual, chain, exp, softplus
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.family import Family, Parameter, Support
+from formulasurv.likelihood.kernel import Kernel, Point, Tails
+from formulasurv.native.dual import Dual, exp, softplus
 from formulasurv.native.jit import inline
-from formulasurv.native.special import log_normal_cdf, log_normal_density
+from formulasurv.native.special import log_gumbel_tail, log_normal_cdf, log_normal_density
 
 # The tanh-sinh rule on (0, 1), which is at ease with singularities at either end.
 _STEPS = np.arange(-14, 15) * 0.2
@@ -73,16 +72,6 @@ def time_family(
         inverse_survival=inverse_survival,
         **fields,
     )
-
-
-@inline
-def log_gumbel_tail(z: Dual, upper: bool) -> Dual:
-    if upper:
-        return -exp(z)
-    # Below -40 the probability is exp(z) to full precision, and above 40 it is 1.
-    hazard = elementary.exp(min(max(z.value, -40.0), 40.0))
-    value, slope = elementary.log1mexp_and_slope(-hazard)
-    return chain(z, z.value if z.value < -40.0 else value, -hazard * slope)
 
 
 @inline

@@ -1,1 +1,1 @@
-"""From text to terms, and from terms and a frame to arrays."""
+"""From text to syntax. Nothing here reads data."""

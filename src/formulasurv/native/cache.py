@@ -88,8 +88,18 @@ def _describe(value: Any) -> Any:
     if not inspect.isfunction(value):
         return pickle.dumps(value)
     place = value.__module__, value.__qualname__, value.__code__.co_firstlineno
-    bound = [*(cell.cell_contents for cell in value.__closure__ or ()), *(value.__defaults__ or ())]
-    return place, [_describe(item) for item in bound]
+    return place, [_describe(item) for item in _bound_values(value)]
+
+
+def _bound_values(function: Any) -> list[Any]:
+    cells = function.__closure__ or ()
+    return [*(cell.cell_contents for cell in cells), *(function.__defaults__ or ())]
+
+
+def is_ours(function: Callable[..., Any]) -> bool:
+    """Whether it holds none of a user's code, whose edits the cache would not notice."""
+    parts = filter(inspect.isfunction, _bound_values(function))
+    return function.__module__.startswith("formulasurv.") and all(map(is_ours, parts))
 
 
 def _folder() -> Path:

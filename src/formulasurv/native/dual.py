@@ -132,13 +132,6 @@ def clip(x: Dual, lower: float, upper: float) -> Dual:
 
 
 @inline
-def log1mexp(x: Dual) -> Dual:
-    """log(1 - exp(x))."""
-    value, slope = elementary.log1mexp_and_slope(x.value)
-    return chain(x, value, slope)
-
-
-@inline
 def softplus(x: Dual) -> Dual:
     """log(1 + exp(x))."""
     small = elementary.exp(-abs(x.value))

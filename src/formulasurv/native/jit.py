@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import cfunc, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, register_jitable
 
-from formulasurv.native.cache import cached_callback
+from formulasurv.native.cache import cached_callback, is_ours
 
 # NumPy's error model turns division by zero into inf, which leaves loops free to vectorise.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -44,7 +44,9 @@ def entry_point(function: Callable[..., Any], signature: Any, label: str) -> Any
         # Each step of an exp waits for the last, so a loop works on three vectors of rows at once.
         binding.set_option("", "-force-vector-interleave=3")
         try:
-            return cached_callback(function, signature, _OPTIONS, label)
+            if is_ours(function):
+                return cached_callback(function, signature, _OPTIONS, label)
+            return cfunc(signature, **_OPTIONS)(function)
         finally:
             binding.set_option("", "-force-vector-interleave=0")
 

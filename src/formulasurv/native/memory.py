@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from formulasurv.arrays import Floats, Ints
+from formulasurv.helpers.arrays import Floats, Ints
 
 Vector = Annotated[Floats, types.float64[::1]]
 Matrix = Annotated[Floats, types.float64[:, ::1]]

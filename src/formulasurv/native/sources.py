@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-_AFTER_THE_FIT = {"comparison", "evaluate", "fitted", "model", "plots", "predict", "storage"}
+_AFTER_THE_FIT = {"api", "checks", "crossval", "plots", "predict", "storage", "summaries"}
 """Compiled code cannot import these, so an edit to them needs no compiling. All others count."""
 
 
@@ -15,7 +15,7 @@ class Sources:
         self.files = {
             name.as_posix(): package / name
             for name in sorted(path.relative_to(package) for path in paths)
-            if name.parts[0].removesuffix(".py") not in _AFTER_THE_FIT
+            if name.parts[0] not in _AFTER_THE_FIT
         }
         self._stamps = self._current_stamps()
         digest = hashlib.sha256()

@@ -3,7 +3,7 @@
 import math
 
 from formulasurv.native import elementary
-from formulasurv.native.dual import Dual, chain, constant, expm1, log, log1p
+from formulasurv.native.dual import Dual, chain, constant, exp, expm1, log, log1p
 from formulasurv.native.jit import helper, inline
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -64,6 +64,17 @@ def log_normal_cdf(z: Dual) -> Dual:
     inverse = 1.0 / inner
     value = elementary.log(inner) + (-half_square if is_below else (1.0 - inner - tail) * inverse)
     return chain(z, value, (1.0 if is_below else bell) * inverse * (2 * math.pi) ** -0.5)
+
+
+@inline
+def log_gumbel_tail(z: Dual, upper: bool) -> Dual:
+    """log P(Z > z) if `upper`, and else log P(Z <= z), where P(Z > z) = exp(-exp(z))."""
+    if upper:
+        return -exp(z)
+    # Below -40 the probability is exp(z) to full precision, and above 40 it is 1.
+    hazard = elementary.exp(min(max(z.value, -40.0), 40.0))
+    value, slope = elementary.log1mexp_and_slope(-hazard)
+    return chain(z, z.value if z.value < -40.0 else value, -hazard * slope)
 
 
 @inline

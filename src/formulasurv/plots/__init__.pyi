@@ -7,4 +7,6 @@ from .effects import draw_pooling as draw_pooling
 from .sampler import draw_pairs as draw_pairs
 from .sampler import draw_parallel as draw_parallel
 from .sampler import draw_trace as draw_trace
+from .style import Axes as Axes
+from .style import Figure as Figure
 from .uniformity import draw_uniformity as draw_uniformity

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from formulasurv.arrays import Floats
+from formulasurv.helpers.arrays import Floats
 from formulasurv.plots.style import NEW, caption, legend, palette, percent, plain, single, styled
 
 

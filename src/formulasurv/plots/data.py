@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from formulasurv.evaluate.observed import Observed
+from formulasurv.checks.observed import Observed
 from formulasurv.plots.style import DATA, grid, legend, palette, plain, styled
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from formulasurv.evaluate.replicates import Replicated
+from formulasurv.checks.replicates import Replicated
 from formulasurv.plots.style import (
     DATA,
     MODEL,

@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from formulasurv.evaluate.parameters import LevelEffects
 from formulasurv.plots.style import (
     MODEL,
     NEW,
@@ -21,6 +20,7 @@ from formulasurv.plots.style import (
     result,
     styled,
 )
+from formulasurv.summaries.parameters import LevelEffects
 
 _MOST_LABELS = 40
 

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from formulasurv.arrays import Bools
+from formulasurv.helpers.arrays import Bools
 from formulasurv.plots.style import ALARM, MODEL, grid, legend, palette, plain, single, styled
 
 _MOST_POINTS = 2000

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from formulasurv.evaluate.uniformity import is_inside
+from formulasurv.checks.uniformity import is_inside
 from formulasurv.plots.style import (
     ALARM,
     DATA,

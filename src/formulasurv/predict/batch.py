@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from formulasurv.arrays import Floats
-from formulasurv.families.likelihood import Distribution
-from formulasurv.predict.linear import Linear
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.distribution import Distribution
+from formulasurv.likelihood.links import LINKS
+from formulasurv.spec.linear import Linear
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Batch:
 
     @classmethod
     def of(cls, linear: Linear) -> Self:
-        return cls(linear.description.distribution, linear.values(), linear.spreads())
+        return cls(linear.spec.distribution, linear.values(), linear.spreads())
 
     @cached_property
     def steepness(self) -> Floats:
@@ -34,7 +35,7 @@ class Batch:
     @property
     def differs_only_in_location(self) -> bool:
         """Whether predictions are, within a draw, one smooth function of a unitless location."""
-        if self.distribution.link == "identity" or self.distribution.has_wall:
+        if LINKS[self.distribution.link].has_units:
             return False
         others = [*self.values[1:], *self.spreads.values()]
         return all((values == values[:, :1]).all() for values in others)

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats
-from formulasurv.description import Description, Draws
+from formulasurv.data import frames
 from formulasurv.errors import unknown, warn
-from formulasurv.formula import frames
+from formulasurv.helpers.arrays import Floats
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
-from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.prediction import Prediction, average_table
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights, rows_for
+from formulasurv.spec.linear import Linear, check_groups
+from formulasurv.spec.names import Draws
+from formulasurv.spec.specification import Specification
 
 _SCALES = {"difference": np.subtract, "ratio": np.divide}
 
@@ -30,12 +31,12 @@ def contrast(
     prob: float,
     seed: int | None,
 ) -> pd.DataFrame:
-    description, rng = quantity.description, np.random.default_rng(seed)
+    spec, rng = quantity.spec, np.random.default_rng(seed)
     check_groups(groups)
     check_prob(prob)
     if scale not in _SCALES:
         raise ValueError(unknown("scale", scale, _SCALES))
-    check_variable(description, variable, groups)
+    check_variable(spec, variable, groups)
     if np.shape(levels) != (2,):
         raise ValueError(
             f"levels must be two values of {variable!r}: the reference, then the other."
@@ -47,8 +48,8 @@ def contrast(
     # The arms are made together, so that they share any fresh level.
     arms = pd.concat([frame.assign(**{variable: value}) for value in levels])
     arms[variable] = frames.select(arms, [variable])[variable].array
-    both = Linear.of(description, draws, arms, groups, rng, one_new_level=True)
-    weight = row_weights(description, frame, quantity.of_individuals)
+    both = Linear.of(spec, draws, arms, groups, rng, one_new_level=True)
+    weight = row_weights(spec, frame, quantity.of_individuals)
     first, second = (
         Prediction(quantity, both[rows], rng, weight).draws()
         for rows in (slice(len(frame)), slice(len(frame), None))
@@ -75,9 +76,9 @@ def _compare(first: Floats, second: Floats, scale: str, prob: float) -> Floats:
     return np.where(undefined > NEGLIGIBLE_SHARE, np.nan, interval(values, prob))
 
 
-def check_variable(description: Description, variable: str, groups: str) -> None:
-    options = description.predictor_columns(factors=groups == "fitted")
-    if variable in description.predictor_columns() and variable not in options:
+def check_variable(spec: Specification, variable: str, groups: str) -> None:
+    options = spec.predictor_columns(factors=groups == "fitted")
+    if variable in spec.predictor_columns() and variable not in options:
         raise ValueError(
             f"{variable!r} only labels groups. To contrast two of them, use groups='fitted'."
         )

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats, Ints
-from formulasurv.description import Description
-from formulasurv.posterior import Posterior
+from formulasurv.helpers.arrays import Floats, Ints, thin
+from formulasurv.inference.posterior import Posterior
 from formulasurv.predict.intervals import interval
-from formulasurv.predict.linear import Linear, check_groups, thin
 from formulasurv.predict.prediction import average_table, distinct_rows
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.typical import named_factors
+from formulasurv.spec.linear import Linear, check_groups
+from formulasurv.spec.specification import Specification
 
 _POINTS = 60
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 4000
@@ -21,13 +21,11 @@ _MOST_AVERAGED_DRAWS = 1000
 _MOST_ROWS = 500
 
 
-def group_modes(description: Description, by: Sequence[str], groups: str | None) -> dict[str, str]:
+def group_modes(spec: Specification, by: Sequence[str], groups: str | None) -> dict[str, str]:
     """By default as in `predict`: fitted for a factor that `by` names, and otherwise averaged."""
     check_groups(groups)
-    named = named_factors(description, by)
-    return {
-        name: groups or ("fitted" if name in named else "average") for name in description.factors
-    }
+    named = named_factors(spec, by)
+    return {name: groups or ("fitted" if name in named else "average") for name in spec.factors}
 
 
 def curve_table(
@@ -37,8 +35,8 @@ def curve_table(
 
     Under delayed entry it is conditional on survival to the first entry, as Kaplan-Meier is.
     """
-    description = posterior.description
-    own = description.response.records[records]
+    spec = posterior.spec
+    own = spec.records[records]
     start, bounds = (
         max(0.0, own.window_lower[own.weight > 0].min()),
         np.append(own.lower, own.upper),
@@ -46,11 +44,11 @@ def curve_table(
     # Hazards change fastest early on, and may be infinite at the very start.
     shares = np.linspace(0, 1, _POINTS + 1)[kind == "hazard" :] ** 1.5
     times = start + shares * (bounds[np.isfinite(bounds)].max() - start)
-    quantity = Quantity.of(description, kind, times, start or None)
+    quantity = Quantity.of(spec, kind, times, start or None)
 
     rng = np.random.default_rng(0)
-    frame = description.frame.iloc[description.response.rows[records]]
-    linear = Linear.of(description, posterior.draws, frame, modes, rng, one_new_level=True)
+    frame = spec.frame.iloc[spec.outcome.rows[records]]
+    linear = Linear.of(spec, posterior.draws, frame, modes, rng, one_new_level=True)
     first, copies = distinct_rows(linear, [])
     most = _MOST_AVERAGED_DRAWS if "average" in modes.values() else _MOST_DRAWS
     count = max(_FEWEST_DRAWS, most // len(first))

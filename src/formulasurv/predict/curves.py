@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import integrate, special
 
-from formulasurv.arrays import Bools, Floats
-from formulasurv.families.likelihood import Likelihood
-from formulasurv.families.records import Records
+from formulasurv.helpers.arrays import Bools, Floats
+from formulasurv.likelihood.records import Records
+from formulasurv.likelihood.row_likelihood import Likelihood
 from formulasurv.predict import inversion, means
 from formulasurv.predict.mixture import Mixture
 
@@ -184,4 +184,4 @@ def score(
     linear = [v if v.shape[1:] == (1, 1) else np.broadcast_to(v, shape) for v in mixture.linear]
     linear = [values.reshape(len(values), -1) for values in linear]
     records = Records.of(np.full(shape[1] * shape[2], lower), upper)
-    return Likelihood(distribution, records, varying).score(linear).reshape(shape)
+    return Likelihood(distribution, records, varying).values(linear).reshape(shape)

@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from formulasurv.arrays import Floats, chunks
+from formulasurv.helpers.arrays import Floats, chunks
+from formulasurv.helpers.threads import map_pieces
 from formulasurv.predict.batch import Batch, divide
-from formulasurv.predict.linear import Linear
-from formulasurv.threads import map_pieces
+from formulasurv.spec.linear import Linear
 
 _SPACINGS = (0.2, 0.1, 0.05)
 _MOST_ROUGHNESS = 1e-3

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats
-from formulasurv.description import By, Description, check_plottable, names_in
+from formulasurv.data.levels import factorize
 from formulasurv.errors import unknown
-from formulasurv.formula.levels import factorize
-from formulasurv.formula.predictor import predictor_columns
 from formulasurv.formula.syntax import columns_of
-from formulasurv.posterior import Posterior
+from formulasurv.helpers.arrays import Floats
+from formulasurv.inference.posterior import Posterior
+from formulasurv.likelihood.distribution import LOCATION
 from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights
@@ -24,6 +23,8 @@ from formulasurv.predict.typical import (
     typical_row,
     weighted_quantiles,
 )
+from formulasurv.spec.specification import Specification
+from formulasurv.spec.splits import By, Split, check_plottable, names_in
 
 _POINTS = 60
 _FEW_VALUES = 4
@@ -33,26 +34,26 @@ def hazard_ratio_tables(
     posterior: Posterior, variable: str | None, levels: Sequence[Any] | None, by: By, prob: float
 ) -> tuple[dict[object, pd.DataFrame], str]:
     """Each level against the first, within each level of `by`; and whom the ratios are for."""
-    description = posterior.description
-    quantity = Quantity.of(description, "hazard", _times(description))
-    predictors = description.predictor_columns(factors=False)
+    spec = posterior.spec
+    quantity = Quantity.of(spec, "hazard", _times(spec))
+    predictors = spec.predictor_columns(factors=False)
     if not predictors:
         raise ValueError("The model has no predictors, so it has no hazard ratio.")
-    variable = variable or _default_variable(description)
-    check_variable(description, variable, "typical")
-    weight = row_weights(description, description.frame)
-    levels = _default_levels(description, variable, weight) if levels is None else levels
+    variable = variable or _default_variable(spec)
+    check_variable(spec, variable, "typical")
+    weight = row_weights(spec, spec.frame)
+    levels = _default_levels(spec, variable, weight) if levels is None else levels
     if np.ndim(levels) != 1 or len(levels) < 2:
         raise ValueError(f"levels must be two or more values of {variable!r}, the reference first.")
     reference, *others = levels
 
     rest = [name for name in predictors if name != variable]
-    by = _interacting_categories(description, variable) if by is None else names_in(by)
+    by = _interacting_categories(spec, variable) if by is None else names_in(by)
     for name in by:
         if name not in rest:
             raise ValueError(unknown("other predictor to split the ratio by", name, rest))
-    row, tables = typical_row(description, weight), dict[object, pd.DataFrame]()
-    for _, subgroup in description.split(by).values.astype(object).iterrows():
+    row, tables = typical_row(spec, weight), dict[object, pd.DataFrame]()
+    for _, subgroup in Split.of(spec, by).values.astype(object).iterrows():
         within = [stated(name, value) for name, value in subgroup.items()]
         own = row.assign(**subgroup)
         for level in others:
@@ -63,47 +64,46 @@ def hazard_ratio_tables(
             )
 
     notes = [held_note(row[[name for name in rest if name not in by]])]
-    if description.factors:
-        notes.append(f"in a typical {' and '.join(description.factors)}")
-    if description.distribution.cure:
-        notes.append("cured and uncured together")
+    if spec.factors:
+        notes.append(f"in a typical {' and '.join(spec.factors)}")
+    notes += [modifier.whole for modifier in spec.distribution.modifiers]
     return tables, "; ".join(filter(None, notes))
 
 
-def _times(description: Description) -> Floats:
+def _times(spec: Specification) -> Floats:
     """Outside the bulk of the events the ratio is mostly prior, and would set the plot's scale."""
-    records = description.response.records
+    records = spec.records
     events = records[np.isfinite(records.upper) & (records.weight > 0)]
     seen = events if len(events) else records
     first, last = weighted_quantiles(seen.shown, [0.02, 1], seen.weight)
     return np.linspace(first, last, _POINTS)
 
 
-def _default_variable(description: Description) -> str:
+def _default_variable(spec: Specification) -> str:
     """The first whose effect can change with time, or else the first of all."""
-    further = [predictor.side for index, predictor in description.predictors.items() if index]
-    varying = [name for side in further for name in predictor_columns(side, factors=False)]
-    return (varying + description.predictor_columns(factors=False))[0]
+    further = [predictor.side for name, predictor in spec.predictors.items() if name != LOCATION]
+    varying = [name for side in further for name in side.columns(factors=False)]
+    return (varying + spec.predictor_columns(factors=False))[0]
 
 
-def _default_levels(description: Description, variable: str, weight: Floats) -> list[Any]:
-    if (coded := _coded_levels(description, variable, weight)) is not None:
+def _default_levels(spec: Specification, variable: str, weight: Floats) -> list[Any]:
+    if (coded := _coded_levels(spec, variable, weight)) is not None:
         return coded
-    if _has_levels(description, variable):
-        return description.split(variable).levels
-    codes, values = pd.factorize(description.frame[variable], sort=True)
+    if _has_levels(spec, variable):
+        return Split.of(spec, variable).levels
+    codes, values = pd.factorize(spec.frame[variable], sort=True)
     low, high = weighted_quantiles(codes, [0.25, 0.75], weight)
     # Where most rows share one value the quartiles coincide, and their ratio would always be 1.
     return values[[low, high] if low < high else [0, -1]].tolist()
 
 
-def _coded_levels(description: Description, variable: str, weight: Floats) -> list[Any] | None:
+def _coded_levels(spec: Specification, variable: str, weight: Floats) -> list[Any] | None:
     """If the formula reads it only as categories, a middling value of each, the reference first."""
-    frame, codes = description.frame, []
-    for predictor in description.predictors.values():
-        if variable in columns_of(*predictor.coding.numeric_variables(frame)):
+    frame, codes = spec.frame, []
+    for predictor in spec.predictors.values():
+        if variable in columns_of(*predictor.population.coding.numeric_variables(frame)):
             return None
-        categories = predictor.coding.categories(frame).items()
+        categories = predictor.population.coding.categories(frame).items()
         codes += [own for node, (own, _) in categories if columns_of(node) == [variable]]
     if not codes:
         return None
@@ -115,12 +115,12 @@ def _coded_levels(description: Description, variable: str, weight: Floats) -> li
     return levels
 
 
-def _interacting_categories(description: Description, variable: str) -> list[str]:
-    terms = [columns_of(*term) for p in description.predictors.values() for term in p.side.terms]
+def _interacting_categories(spec: Specification, variable: str) -> list[str]:
+    terms = [columns_of(*term) for p in spec.predictors.values() for term in p.side.terms]
     partners = dict.fromkeys(name for term in terms if variable in term for name in term)
-    return [name for name in partners if name != variable and _has_levels(description, name)]
+    return [name for name in partners if name != variable and _has_levels(spec, name)]
 
 
-def _has_levels(description: Description, name: str) -> bool:
+def _has_levels(spec: Specification, name: str) -> bool:
     """Whether it is a category, or a number with so few values that it may be coding one."""
-    return is_categorical(description, name) or description.frame[name].nunique() <= _FEW_VALUES
+    return is_categorical(spec, name) or spec.frame[name].nunique() <= _FEW_VALUES

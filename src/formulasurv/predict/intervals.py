@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from formulasurv.arrays import Floats
+from formulasurv.helpers.arrays import Floats
 
 PROB = 0.95
 NEGLIGIBLE_SHARE = 0.01

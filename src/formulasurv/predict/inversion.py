@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from formulasurv.arrays import Floats, Ints
-from formulasurv.families.likelihood import Distribution, Likelihood
-from formulasurv.families.records import Records
+from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood.distribution import Distribution
+from formulasurv.likelihood.records import Records
+from formulasurv.likelihood.row_likelihood import Likelihood
 
 
 def score_cells(
@@ -16,23 +17,15 @@ def score_cells(
     shape = np.broadcast_shapes(*map(np.shape, [*linear, *bounds.values()]))
     records = Records.of(**{key: np.broadcast_to(value, shape) for key, value in bounds.items()})
     cells = [np.broadcast_to(values, shape).reshape(1, -1) for values in linear]
-    return Likelihood(distribution, records, varying=True).score(cells).reshape(shape)
+    return Likelihood(distribution, records, varying=True).values(cells).reshape(shape)
 
 
 def inverse_survival(
     distribution: Distribution, linear: Sequence[Floats], log_survival: Floats
 ) -> Floats:
     """When the survival probability falls this far; infinite if it never does."""
-    natural, invert = distribution.natural(linear), distribution.family.inverse_survival
-    assert invert is not None
     with np.errstate(all="ignore"):
-        if not distribution.cure:
-            return invert(log_survival, *natural)
-        # The share of the susceptible who have had the event by then.
-        share = -np.expm1(log_survival) / (1 - natural[-1])
-        return np.where(
-            share < 1, invert(np.log1p(-np.minimum(share, 1 - 1e-16)), *natural[:-1]), np.inf
-        )
+        return distribution.inverse_survival(log_survival, *distribution.natural(linear))
 
 
 def invert_window(

@@ -1,30 +1,27 @@
-"""Mean responses, allowing for truncation and cure."""
+"""Mean responses, allowing for truncation."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from formulasurv.arrays import Floats, Ints
-from formulasurv.families.likelihood import Distribution
-from formulasurv.families.records import Records
 from formulasurv.families.standard import NODES, WEIGHTS
+from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood.distribution import Distribution
+from formulasurv.likelihood.records import Records
 from formulasurv.predict.inversion import invert_window, score_cells, walk_counts
 
 
 def mean(distribution: Distribution, linear: Sequence[Floats], rows: Records) -> Floats:
     """The mean response within each row's window. Rows run along the last axis."""
-    family, natural = distribution.family, distribution.natural(linear)
     with np.errstate(all="ignore"):
-        whole = family.mean(*natural[: 1 + len(family.parameters)])
+        whole = distribution.mean(*distribution.natural(linear))
     whole = whole * np.where(np.isfinite(rows.trials), rows.trials, 1.0)
-    if distribution.cure:
-        return np.full(np.broadcast_shapes(whole.shape, natural[-1].shape), np.inf)
     if not rows.truncated.any():
         return whole
     arrays = np.broadcast_arrays(whole, rows.window_lower, rows.window_upper, rows.trials, *linear)
     total, low, high, trials, *cells = (array.ravel() for array in arrays)
     window = Records.of(0.0, 0.0, window_lower=low, window_upper=high, trials=trials)
-    if not family.support.discrete:
+    if not distribution.family.support.discrete:
         quantiles = (invert_window(distribution, cells, window, np.array(node)) for node in NODES)
         return np.reshape(sum(map(np.multiply, WEIGHTS, quantiles)), arrays[0].shape)
     return _truncated_count_mean(distribution, cells, window, total).reshape(arrays[0].shape)

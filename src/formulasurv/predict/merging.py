@@ -5,9 +5,9 @@ That changes it by about one part in 100,000. Arrays are (draws, rows).
 
 import numpy as np
 
-from formulasurv.arrays import Floats, chunks
+from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.predict.batch import Batch, divide
-from formulasurv.predict.linear import Linear
+from formulasurv.spec.linear import Linear
 
 _BIN_WIDTH = 0.5
 

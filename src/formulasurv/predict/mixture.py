@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formulasurv.arrays import Floats, Ints, chunks
-from formulasurv.families.likelihood import Distribution
+from formulasurv.helpers.arrays import Floats, Ints, chunks
+from formulasurv.likelihood.distribution import Distribution
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.merging import merge_locations
 
@@ -87,7 +87,7 @@ def mixtures(
             moved = [values[which, None] for values in batch.values]
             for (index, spread), steps in zip(batch.spreads.items(), nodes, strict=True):
                 moved[index] = moved[index] + spread[which, None] * steps[:, None]
-            own = _within_wall(batch.distribution, moved, weight[None, :, None])
+            moved[0], own = batch.distribution.domain.restrict(moved[0], weight[None, :, None])
             if shares is not None:
                 own = own * shares[which, None]
             if merges_nodes:
@@ -97,16 +97,6 @@ def mixtures(
             yield which, Mixture(batch.distribution, moved, own, shares is not None)
 
 
-def _within_wall(distribution: Distribution, values: list[Floats], weight: Floats) -> Floats:
-    """The weights of the nodes that keep the mean positive. The others get a harmless value."""
-    if not distribution.has_wall:
-        return weight
-    possible = values[0] > 0
-    values[0] = np.where(possible, values[0], 1.0)
-    with np.errstate(invalid="ignore"):
-        return weight * possible / (weight * possible).sum(axis=1, keepdims=True)
-
-
 def _halvings(batch: Batch, widest: float) -> Ints:
     """For each draw, how often to halve the spacing until a step moves no predictor by `widest`."""
     distribution, location = batch.distribution, batch.values[0]
@@ -114,7 +104,8 @@ def _halvings(batch: Batch, widest: float) -> Ints:
     for index, spread in batch.spreads.items():
         if index == 0:
             spread = spread * batch.steepness
-            if distribution.has_wall:
+            if distribution.domain.is_bounded:
+                # The log of the mean changes fastest, and ends, where the mean is near zero.
                 spread = 16 * spread / np.maximum(location, batch.spreads[0])
             elif distribution.link == "identity":
                 continue

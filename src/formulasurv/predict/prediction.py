@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from formulasurv.arrays import Floats, Ints, check_cells, chunks
-from formulasurv.description import Draws
+from formulasurv.data import frames
 from formulasurv.errors import warn
-from formulasurv.formula import frames
+from formulasurv.helpers.arrays import Floats, Ints, check_cells, chunks
+from formulasurv.helpers.threads import map_pieces
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
-from formulasurv.predict.linear import Linear, check_groups
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights, rows_for
-from formulasurv.threads import map_pieces
+from formulasurv.spec.linear import Linear, check_groups
+from formulasurv.spec.names import Draws
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class Prediction:
         seed: int | None,
     ) -> Self:
         check_groups(groups)
-        description, rng = quantity.description, np.random.default_rng(seed)
+        spec, rng = quantity.spec, np.random.default_rng(seed)
         frame = rows_for(quantity, newdata, groups, standardize)
-        linear = Linear.of(description, draws, frame, groups, rng, allow_new_levels, standardize)
+        linear = Linear.of(spec, draws, frame, groups, rng, allow_new_levels, standardize)
         if not standardize:
             return cls(quantity, linear, rng, None)
-        return cls(quantity, linear, rng, row_weights(description, frame, quantity.of_individuals))
+        return cls(quantity, linear, rng, row_weights(spec, frame, quantity.of_individuals))
 
     @cached_property
     def _distinct(self) -> tuple[Linear, Ints]:
@@ -100,7 +100,7 @@ class Prediction:
         if self.row_weight is not None:
             return average_table(self.quantity, self._all_rows(parts))
         frame, quantity = self.linear.frame, self.quantity
-        shown = [name for name in quantity.description.predictor_columns() if name in frame]
+        shown = [name for name in quantity.spec.predictor_columns() if name in frame]
         return _long_table(
             frame[shown], quantity.given_times(frame), quantity, self._all_rows(parts)
         )
@@ -108,9 +108,9 @@ class Prediction:
 
 def distinct_rows(linear: Linear, extra: list[str]) -> tuple[Ints, Ints]:
     """The first of each set of rows that the model cannot tell apart, and each row's set."""
-    description = linear.description
-    columns = description.predictor_columns(factors=False) + extra
-    for name, factor in description.factors.items():
+    spec = linear.spec
+    columns = spec.predictor_columns(factors=False) + extra
+    for name, factor in spec.factors.items():
         columns += [
             c
             for c in factor.columns

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats, chunks
-from formulasurv.description import Description
+from formulasurv.data.expressions import as_numbers
+from formulasurv.data.frames import refuse_rows
 from formulasurv.errors import DataError, unknown
-from formulasurv.families.family import Support
-from formulasurv.families.records import Records
-from formulasurv.formula.expressions import as_numbers
-from formulasurv.formula.frames import refuse_rows
-from formulasurv.formula.response import read_trials, read_window
 from formulasurv.formula.syntax import columns_of
+from formulasurv.helpers.arrays import Floats, chunks
+from formulasurv.helpers.threads import map_pieces
+from formulasurv.likelihood.family import Support
+from formulasurv.likelihood.records import Records
 from formulasurv.predict import means, simulate
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import AveragedCurves, Curves, score
 from formulasurv.predict.grid import Grid
-from formulasurv.predict.linear import Linear
 from formulasurv.predict.merging import merge_rows
 from formulasurv.predict.mixture import Mixture, mixtures
-from formulasurv.threads import map_pieces
+from formulasurv.spec.linear import Linear
+from formulasurv.spec.outcome.response import read_trials, read_window
+from formulasurv.spec.specification import Specification
 
 _CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
 _FEW_ROWS = 10
@@ -35,19 +35,17 @@ _MERGED_CELLS = 256
 class Quantity:
     """A checked request for one kind of prediction."""
 
-    description: Description
+    spec: Specification
     kind: str
     at: Floats | None
     given: float | str
     """A time that was survived, or the column that holds one for each row."""
 
     @classmethod
-    def of(
-        cls, description: Description, kind: str, at: Any = None, given: Any = None
-    ) -> "Quantity":
-        if kind not in (kinds := _kinds(description)):
+    def of(cls, spec: Specification, kind: str, at: Any = None, given: Any = None) -> "Quantity":
+        if kind not in (kinds := _kinds(spec)):
             raise ValueError(
-                unknown(f"kind of {description.distribution.family.name} prediction", kind, kinds)
+                unknown(f"kind of {spec.distribution.family.name} prediction", kind, kinds)
             )
         if (at is None) == (kind in (*_CURVES, "count")):
             wanted = "probabilities" if kind == "quantile" else "times"
@@ -63,16 +61,16 @@ class Quantity:
                 )
                 raise ValueError(f"at= must be a list of {wanted}.")
         if given is not None:
-            if not _has_curves(description) or kind not in (*_CURVES, "mean", "response"):
+            if not _has_curves(spec) or kind not in (*_CURVES, "mean", "response"):
                 raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
             if isinstance(given, str) and given:
-                return cls(description, kind, at, given)
+                return cls(spec, kind, at, given)
             if not (isinstance(given, Real) and 0 <= float(given) < np.inf):
                 raise ValueError(
                     "given= must be one finite time from 0, or the name of a column that has one "
                     "for each row."
                 )
-        return cls(description, kind, at, float(given or 0.0))
+        return cls(spec, kind, at, float(given or 0.0))
 
     @property
     def points(self) -> Floats:
@@ -81,18 +79,18 @@ class Quantity:
 
     @property
     def is_count(self) -> bool:
-        return self.kind == "response" and self.description.distribution.family.support.discrete
+        return self.kind == "response" and self.spec.distribution.family.support.discrete
 
     @property
     def of_individuals(self) -> bool:
         """Whether it describes an individual, and is not a count out of several."""
-        if self.description.distribution.family.support is Support.SUCCESSES:
+        if self.spec.distribution.family.support is Support.SUCCESSES:
             return self.kind not in ("mean", "response")
         return self.kind != "count"
 
     @property
     def _reads_response_terms(self) -> bool:
-        is_time = self.description.distribution.family.support is Support.TIME
+        is_time = self.spec.distribution.family.support is Support.TIME
         return self.kind == "count" or (self.kind in ("mean", "response") and not is_time)
 
     @property
@@ -100,7 +98,7 @@ class Quantity:
         """What new rows must hold besides the predictors."""
         if isinstance(self.given, str):
             return [self.given]
-        left = self.description.left
+        left = self.spec.outcome.left
         nodes = [
             left.trials,
             left.failures,
@@ -131,9 +129,9 @@ class Quantity:
         if self.kind == "response":
             if row_weight is not None:
                 raise ValueError("A single response cannot be standardised; ask for the 'mean'.")
-            return simulate.simulate(
-                self.description.distribution, linear.sampled_values(rng), rows, rng
-            )[..., None]
+            return simulate.simulate(self.spec.distribution, linear.sampled_values(rng), rows, rng)[
+                ..., None
+            ]
         if self.kind == "linear":
             values = linear.values()[0][..., None]
             return (
@@ -183,11 +181,11 @@ class Quantity:
 
     def records(self, frame: pd.DataFrame) -> Records:
         """Each row's trials and window."""
-        description, nothing = self.description, np.zeros(len(frame))
+        spec, nothing = self.spec, np.zeros(len(frame))
         if not self._reads_response_terms:
             given = self.given_times(frame)
             return Records.of(nothing, nothing, window_lower=np.where(given > 0, given, -np.inf))
-        arguments = description.left, description.distribution.family, description.evaluator, frame
+        arguments = spec.outcome.left, spec.distribution.family, spec.evaluator, frame
         low, high = read_window(*arguments)
         return Records.of(
             nothing, nothing, window_lower=low, window_upper=high, trials=read_trials(*arguments)
@@ -207,14 +205,12 @@ class Quantity:
         if self.kind == "count":
             return mixture.average(rows.trials * _share_by(point, mixture, rows))
         natural, family = distribution.natural(mixture.linear), distribution.family
-        own = natural[: 1 + len(family.parameters)]
         if self.kind == "probability":
-            return mixture.average(family.mean(*own))
+            return mixture.average(distribution.mean(*natural))
         if self.kind in family.derived:
+            own = natural[: 1 + len(family.parameters)]
             return mixture.average(family.derived[self.kind](*own))
-        return mixture.average(
-            natural[1 + [p.name for p in distribution.parameters].index(self.kind)]
-        )
+        return mixture.average(dict(zip(distribution.links, natural, strict=True))[self.kind])
 
 
 def _simplified(linear: Linear, rows: Records) -> tuple[Records, bool]:
@@ -234,19 +230,20 @@ def _share_by(time: float, mixture: Mixture, rows: Records) -> Floats:
     return np.exp(score(mixture, low, end, window_lower=low, window_upper=high)) * started
 
 
-def _has_curves(description: Description) -> bool:
-    family = description.distribution.family
+def _has_curves(spec: Specification) -> bool:
+    family = spec.distribution.family
     return family.support is Support.TIME and family.kernel is not None
 
 
-def _kinds(description: Description) -> list[str]:
-    distribution = description.distribution
-    kinds = ["mean", "response", "linear"]
-    kinds += _CURVES * _has_curves(description)
-    kinds += ["count"] * (description.response.totals is not None)
-    kinds += ["probability"] * (distribution.family.support in (Support.SUCCESSES, Support.BINARY))
+def _kinds(spec: Specification) -> list[str]:
+    family, kinds = spec.distribution.family, ["mean", "response", "linear"]
+    if _has_curves(spec):
+        kinds += _CURVES
+    kinds += spec.outcome.observation.predictions
+    if family.support in (Support.SUCCESSES, Support.BINARY):
+        kinds.append("probability")
     return [
         *kinds,
-        *(parameter.name for parameter in distribution.parameters),
-        *distribution.family.derived,
+        *(parameter.name for parameter in spec.distribution.parameters),
+        *family.derived,
     ]

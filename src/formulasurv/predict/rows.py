@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats
-from formulasurv.description import Description
+from formulasurv.data import frames
 from formulasurv.errors import DataError
-from formulasurv.formula import frames
-from formulasurv.formula.response import read_trials, read_weights
 from formulasurv.formula.syntax import columns_of
+from formulasurv.helpers.arrays import Floats
 from formulasurv.predict.quantities import Quantity
+from formulasurv.spec.outcome.response import read_trials, read_weights
+from formulasurv.spec.specification import Specification
 
 
 def rows_for(
@@ -23,20 +23,20 @@ def rows_for(
 
     They need not have the column `to_be_set`.
     """
-    description = quantity.description
+    spec = quantity.spec
 
     def others(names: list[str]) -> list[str]:
         return [name for name in names if name != to_be_set]
 
-    needed = others(description.predictor_columns(factors=False) + quantity.columns)
+    needed = others(spec.predictor_columns(factors=False) + quantity.columns)
     # Each of these sets of columns is read only if the rows have all of it.
-    optional = _weighting_columns(description) if averaged else []
+    optional = _weighting_columns(spec) if averaged else []
     if groups in (None, "fitted") or (groups == "new" and not averaged):
-        optional += [others(factor.columns) for factor in description.factors.values()]
+        optional += [others(factor.columns) for factor in spec.factors.values()]
     if newdata is None:
-        frame = description.frame
+        frame = spec.frame
         if isinstance(given := quantity.given, str) and given not in frame:
-            frame = frame.assign(**{given: frames.select(description.data, [given])[given].array})
+            frame = frame.assign(**{given: frames.select(spec.data, [given])[given].array})
     else:
         data = frames.as_frame(newdata, needed + [name for names in optional for name in names])
         needed += [name for names in optional if set(names) <= set(data) for name in names]
@@ -45,19 +45,19 @@ def rows_for(
     return frame if complete.all() else frame[complete]
 
 
-def row_weights(description: Description, frame: pd.DataFrame, by_size: bool = True) -> Floats:
+def row_weights(spec: Specification, frame: pd.DataFrame, by_size: bool = True) -> Floats:
     """How much each row counts in an average, by whichever weighting columns the rows have.
 
     A series of running totals counts once, however often it was inspected. With `by_size`, a
     series or a row with trials counts as the individuals in it.
     """
-    left, evaluator = description.left, description.evaluator
+    left, evaluator = spec.outcome.left, spec.evaluator
     weights, sizes, series = (
-        names if set(names) <= set(frame) else [] for names in _weighting_columns(description)
+        names if set(names) <= set(frame) else [] for names in _weighting_columns(spec)
     )
     weight = read_weights(left, evaluator, frame) if weights else np.ones(len(frame))
     if by_size and sizes:
-        weight = weight * read_trials(left, description.distribution.family, evaluator, frame)
+        weight = weight * read_trials(left, spec.distribution.family, evaluator, frame)
     if series:
         codes = frame[series].reset_index(drop=True).groupby(series, observed=True).ngroup()
         weight = weight / np.bincount(codes)[codes]
@@ -66,8 +66,8 @@ def row_weights(description: Description, frame: pd.DataFrame, by_size: bool = T
     return weight
 
 
-def _weighting_columns(description: Description) -> list[list[str]]:
+def _weighting_columns(spec: Specification) -> list[list[str]]:
     """The columns of the weights, of the trials, and of running totals' series."""
-    left = description.left
+    left = spec.outcome.left
     sizes = [left.trials, left.failures, left.failures and left.value]
     return [columns_of(left.weights), columns_of(*sizes), columns_of(left.series)]

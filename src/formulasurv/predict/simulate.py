@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from formulasurv.arrays import Floats
-from formulasurv.families.likelihood import Distribution
-from formulasurv.families.records import Records
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.distribution import Distribution
+from formulasurv.likelihood.records import Records
 from formulasurv.predict.inversion import invert_counts, invert_window
 
 _REJECTION_ROUNDS = 8
@@ -21,15 +21,12 @@ def simulate(
     *linear, trials, low, high = np.broadcast_arrays(
         *linear, rows.trials, rows.window_lower, rows.window_upper
     )
-    possible = linear[0] > 0 if distribution.has_wall else np.isfinite(linear[0])
+    possible = np.isfinite(linear[0]) & ~distribution.domain.excludes(linear[0])
     linear[0] = np.where(possible, linear[0], 1.0)
 
     def draw(own: Sequence[Floats], trials: Floats) -> Floats:
-        natural = distribution.natural(own)
         with np.errstate(over="ignore", divide="ignore"):
-            values = family.draw(rng, trials, *natural[: 1 + len(family.parameters)])
-        cured = rng.random(np.shape(values)) < natural[-1] if distribution.cure else False
-        return np.where(cured, np.inf, values).astype(float)
+            return np.array(distribution.draw(rng, trials, *distribution.natural(own)), dtype=float)
 
     result = draw([linear[0], *shared], trials)
     for rounds_left in range(_REJECTION_ROUNDS if rows.truncated.any() else -1, -1, -1):

@@ -6,21 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.arrays import Floats
-from formulasurv.description import Description
-from formulasurv.formula.levels import factorize, nests
+from formulasurv.data import categories
+from formulasurv.data.levels import factorize, nests
+from formulasurv.formula.syntax import Call, columns_of
+from formulasurv.helpers.arrays import Floats
+from formulasurv.spec.specification import Specification
+from formulasurv.spec.splits import labels_by
 
 
-def typical_row(description: Description, weight: Floats) -> pd.DataFrame:
+def typical_row(spec: Specification, weight: Floats) -> pd.DataFrame:
     """One row at the median of each number and the commonest label, by these rows' weights."""
-    frame = description.frame
+    frame = spec.frame
     row = frame.iloc[[np.argmax(weight > 0)]].reset_index(drop=True)
     for name, column in frame.items():
         known = np.flatnonzero(column.notna().to_numpy() & (weight > 0))
         if not len(known):
             continue
         codes = pd.factorize(column.iloc[known], sort=True)[0]
-        if is_categorical(description, name) or column.dtype.kind == "b":
+        if is_categorical(spec, name) or column.dtype.kind == "b":
             code = np.bincount(codes, weight[known]).argmax()
         else:
             code = weighted_quantiles(codes, 0.5, weight[known])
@@ -33,23 +36,27 @@ def weighted_quantiles(values: Any, shares: Any, weight: Floats) -> Any:
     return np.quantile(values, shares, weights=weight, method="inverted_cdf")
 
 
-def is_categorical(description: Description, name: str) -> bool:
-    coded = [c for predictor in description.predictors.values() for c in predictor.coded_columns]
-    grouping = [column for factor in description.factors.values() for column in factor.columns]
-    return description.frame[name].dtype.kind == "O" or name in coded or name in grouping
+def is_categorical(spec: Specification, name: str) -> bool:
+    variables = [
+        node for own in spec.predictors.values() for term in own.side.terms for node in term
+    ]
+    calls = [node for node in variables if isinstance(node, Call)]
+    coded = columns_of(*(call for call in calls if call.function in categories.FUNCTIONS))
+    grouping = [column for factor in spec.factors.values() for column in factor.columns]
+    return spec.frame[name].dtype.kind == "O" or name in coded or name in grouping
 
 
-def named_factors(description: Description, by: Sequence[str]) -> list[str]:
+def named_factors(spec: Specification, by: Sequence[str]) -> list[str]:
     """The grouping factors whose level the columns in `by` give.
 
     As in `predict`, a plain predictor names no group, even if its values were given to whole ones.
     """
-    grouping = {column for factor in description.factors.values() for column in factor.columns}
-    plain = set(description.predictor_columns()) - grouping
+    grouping = {column for factor in spec.factors.values() for column in factor.columns}
+    plain = set(spec.predictor_columns()) - grouping
     if not (labelling := [name for name in by if name not in plain]):
         return []
-    codes = factorize(description.column(labelling))[0]
-    return [name for name, levels in description.codes.items() if nests(codes, levels)]
+    codes = factorize(labels_by(spec, labelling))[0]
+    return [name for name, levels in spec.design.codes.items() if nests(codes, levels)]
 
 
 def held_note(held: pd.DataFrame) -> str:

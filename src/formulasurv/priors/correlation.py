@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from formulasurv.arrays import Floats
+from formulasurv.helpers.arrays import Floats
 from formulasurv.native.jit import helper
 from formulasurv.priors.distributions import Prior
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import stats
 
-from formulasurv.arrays import Floats
+from formulasurv.helpers.arrays import Floats
 
 
 @dataclass(frozen=True)

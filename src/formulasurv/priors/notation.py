@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulasurv.data.expressions import Evaluator
 from formulasurv.errors import FormulaError, PriorError, unknown
-from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.parser import parse_expression
 from formulasurv.formula.syntax import Call, columns_of
 from formulasurv.priors.distributions import KINDS, AnyPrior, BambiPrior, Constant, Prior

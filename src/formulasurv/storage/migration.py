@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from formulasurv.data.expressions import Evaluator
 from formulasurv.errors import DataError, FormulaError
-from formulasurv.formula.coding import Coding
-from formulasurv.formula.expressions import Evaluator
 from formulasurv.formula.parser import COMPARISONS, parse_formula
+from formulasurv.formula.right_side import RightSide, read_right_side
 from formulasurv.formula.syntax import (
     AsSaved,
     Bracketed,
@@ -21,14 +21,16 @@ from formulasurv.formula.syntax import (
     rewrite,
     spell_formula,
 )
-from formulasurv.formula.terms import RightSide, read_right_side
+from formulasurv.spec.coding import Coding
+
+_SPECIALS = ("hsgp",)
 
 
 def formulas_from_format_1(formulas: list[str], data: pd.DataFrame) -> list[str]:
     """A formula that means what it did is returned as it was typed."""
     formulas = [_with_operators_as_saved(text) for text in formulas]
     rights = [parse_formula(text)[1] for text in formulas]
-    variables = {node for right in rights for node in read_right_side(right).variables}
+    variables = {node for right in rights for node in read_right_side(right, _SPECIALS).variables}
     logicals = {node for node in variables if _is_logical(node, data)}
     numeric = [_as_numbers(right, logicals) for right in rights]
     if not logicals or _have_same_columns(rights, numeric, data):
@@ -87,7 +89,7 @@ def _negate_first(node: Node) -> Node:
 
 def _coded_sides(rights: list[Node]) -> list[RightSide]:
     """Each set of terms that becomes a matrix: a formula's, a group term's, and those in tve()."""
-    sides = [read_right_side(right) for right in rights]
+    sides = [read_right_side(right, _SPECIALS) for right in rights]
     effects = [group.effects for side in sides for group in side.groups]
     return [*sides, *effects, RightSide(terms=sorted(sides[0].varying, key=len))]
 

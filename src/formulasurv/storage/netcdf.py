@@ -13,17 +13,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from formulasurv.describe import describe
+from formulasurv.data.frames import select
 from formulasurv.errors import FormulasurvWarning
+from formulasurv.families.registry import FAMILIES
 from formulasurv.families.spline import Spline, SplineFamily
-from formulasurv.formula.frames import select
-from formulasurv.posterior import Posterior, Run
+from formulasurv.inference.posterior import Posterior, Run
+from formulasurv.inference.settings import Effort, Settings
+from formulasurv.likelihood.family import Family
 from formulasurv.predict.prediction import row_labels
-from formulasurv.settings import Effort, Settings
+from formulasurv.spec.build import specify
+from formulasurv.spec.distribution_choice import FamilyChoice
 from formulasurv.storage.columns import decode_column, encode_column
 from formulasurv.storage.labels import decode_labels, encode_labels
 from formulasurv.storage.migration import formulas_from_format_1
-from formulasurv.storage.priors import decode_priors, encode_priors
+from formulasurv.storage.priors import decode_priors, encode_priors, stated_names
 
 FORMAT = 2
 _MARK = "formulasurv_format"
@@ -31,20 +34,21 @@ _MARK = "formulasurv_format"
 
 def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> None:
     _check_destination(path)
-    description, family = posterior.description, posterior.description.distribution.family
-    extra = select(description.data, [c for c in extra_columns if c not in description.frame])
-    frame = pd.concat([description.frame, extra], axis=1)
+    spec, family = posterior.spec, posterior.spec.distribution.family
+    extra = select(spec.data, [c for c in extra_columns if c not in spec.frame])
+    frame = pd.concat([spec.frame, extra], axis=1)
     labels = select(pd.DataFrame({"row": row_labels(frame)}), ["row"])["row"]
     columns = [
         encode_column(column) for column in [labels, *(values for _, values in frame.items())]
     ]
     index = encode_labels(frame.index)
     manifest = {
-        "formulas": description.formulas,
+        "formulas": spec.formulas,
         "family": family.name,
+        "own_family": None if family.name in FAMILIES else _outline(family),
         "knots": family.knots[1:-1] if isinstance(family, SplineFamily) else None,
-        "link": description.distribution.link,
-        "priors": encode_priors(description.priors),
+        "link": spec.distribution.link,
+        "priors": encode_priors(spec),
         "settings": asdict(posterior.settings),
         "details": dict(posterior.details),
         "runs": [asdict(run) for run in posterior.runs],
@@ -85,7 +89,7 @@ def _check_destination(path: Path) -> None:
         raise PermissionError(f"The folder {path.parent} cannot be written to. Choose another.")
 
 
-def read(path: Path) -> Posterior:
+def read(path: Path, own_family: Family | None) -> Posterior:
     try:
         with path.open("rb") as stream:
             tree = xr.load_datatree(stream, engine="h5netcdf")
@@ -101,12 +105,33 @@ def read(path: Path) -> Posterior:
             "Upgrade formulasurv to open it."
         )
     try:
-        return _rebuild(tree, json.loads(tree["model"]["manifest"].to_numpy().tobytes()))
+        return _rebuild(
+            tree, json.loads(tree["model"]["manifest"].to_numpy().tobytes()), own_family
+        )
     except (KeyError, TypeError, IndexError, json.JSONDecodeError) as error:
         raise ValueError(f"{path} is damaged: part of the fit is missing ({error!r}).") from error
 
 
-def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
+def _outline(family: Family) -> list[str]:
+    """All that a file keeps of a user's own family, besides its name."""
+    return [family.support.name, *(f"{own.link}({own.name})" for own in family.parameters)]
+
+
+def _family(manifest: dict[str, Any], own: Family | None) -> FamilyChoice:
+    name, outline = manifest["family"], manifest.get("own_family")
+    if outline is None and own is not None:
+        raise ValueError(f"This fit has the built-in family {name!r}. Load it without family=.")
+    if outline is None:
+        return name if manifest["knots"] is None else Spline(manifest["knots"])
+    if not isinstance(own, Family) or (own.name, _outline(own)) != (name, outline):
+        raise ValueError(
+            f"This fit has a family of your own, {name!r}, and a file holds no code. Define it as "
+            "it was, with the same name and parameters, and pass it as load(path, family=)."
+        )
+    return own
+
+
+def _rebuild(tree: xr.DataTree, manifest: dict[str, Any], own_family: Family | None) -> Posterior:
     labels, *columns = (
         decode_column(tree["model"][f"column{i}"].to_numpy(), form)
         for i, form in enumerate(manifest["columns"])
@@ -118,7 +143,7 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
     ]
     index = decode_labels(levels) if levels else pd.Index(labels)
     data = pd.DataFrame(dict(zip(manifest["names"], columns, strict=True))).set_axis(index)
-    family = manifest["family"] if manifest["knots"] is None else Spline(manifest["knots"])
+    family = _family(manifest, own_family)
     # As categories, the labels stay exactly as they were fitted, whatever is now checked or merged.
     text = [name for name, column in data.items() if column.dtype == object]
     with warnings.catch_warnings():
@@ -126,11 +151,13 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any]) -> Posterior:
         formulas, labelled = manifest["formulas"], data.astype(dict.fromkeys(text, "category"))
         if tree.attrs[_MARK] == 1:
             formulas = formulas_from_format_1(formulas, labelled)
-        description = describe(formulas, labelled, family, manifest["link"], None)
-    frame = description.frame.astype({name: object for name in text if name in description.frame})
-    priors = decode_priors(manifest["priors"])
-    description = replace(description, data=data, frame=frame, priors=priors)
+        spec = specify(
+            formulas, labelled, family, manifest["link"], None, stated_names(manifest["priors"])
+        )
+    frame = spec.frame.astype({name: object for name in text if name in spec.frame})
+    priors = decode_priors(manifest["priors"], list(spec.predictors))
+    spec = replace(spec, data=data, design=replace(spec.design, frame=frame), priors=priors)
     settings = Settings(**manifest["settings"])
-    posterior = Posterior.from_tree(description, settings, manifest["details"], tree)
+    posterior = Posterior.from_tree(spec, settings, manifest["details"], tree)
     runs = [Run(**run | {"effort": Effort(**run["effort"])}) for run in manifest.get("runs", [])]
     return replace(posterior, runs=tuple(runs))

@@ -5,46 +5,53 @@ from typing import Any
 
 import numpy as np
 
-from formulasurv.engines import bambi
-from formulasurv.formula.coding import Name
-from formulasurv.priors.assignment import Priors
+from formulasurv.inference import bambi
 from formulasurv.priors.distributions import AnyPrior, BambiPrior, Constant, Prior
 from formulasurv.priors.notation import LKJ
+from formulasurv.spec.names import Name
+from formulasurv.spec.priors.assignment import Priors
+from formulasurv.spec.specification import Specification
 
 
-def encode_priors(priors: Priors) -> dict[str, Any]:
+def encode_priors(spec: Specification) -> dict[str, Any]:
+    """A file knows each predictor by its position."""
+    priors, predictors = spec.priors, list(spec.predictors)
     return {
         "scalars": [[name, _encode(prior)] for name, prior in priors.scalars.items()],
-        "shrunk": list(priors.shrunk.items()),
+        "shrunk": [item for item in spec.shrunk.items() if item[1][0] not in spec.vectors],
         "correlations": {name: prior.eta for name, prior in priors.correlations.items()},
-        "centring": [[index, matrix.tolist()] for index, matrix in priors.centring.items()],
+        "centring": [[predictors.index(n), m.tolist()] for n, m in priors.centring.items()],
         "stated": sorted(priors.stated, key=str),
         "centred": sorted(priors.centred, key=str),
         "trimmed": sorted(priors.trimmed, key=str),
         "widened": sorted(priors.widened, key=str),
-        "wide_scales": list(priors.wide_scales.items()),
-        "crude": list(priors.crude.items()),
-        "units": priors.units,
+        "wide_scales": list(priors.unpooled_scales.items()),
+        "crude": list(priors.start.items()),
+        "units": list(priors.plausible_changes.values()),
     }
 
 
-def decode_priors(stored: dict[str, Any]) -> Priors:
+def stated_names(stored: dict[str, Any]) -> set[Name]:
+    return {Name(*name) for name in stored["stated"]}
+
+
+def decode_priors(stored: dict[str, Any], predictors: list[str]) -> Priors:
     return Priors(
         given={},
         scalars={Name(*name): _decode(prior) for name, prior in stored["scalars"]},
-        shrunk={Name(*scale): [Name(*name) for name in steps] for scale, steps in stored["shrunk"]},
         correlations={name: LKJ(eta) for name, eta in stored["correlations"].items()},
         centring={
-            index: np.reshape(rows, (len(rows), len(rows))) for index, rows in stored["centring"]
+            predictors[index]: np.reshape(rows, (len(rows), len(rows)))
+            for index, rows in stored["centring"]
         },
-        stated={Name(*name) for name in stored["stated"]},
+        stated=stated_names(stored),
         centred={Name(*name) for name in stored["centred"]},
         # Format 1 has neither of these.
         trimmed={Name(*name) for name in stored.get("trimmed", [])},
         widened={Name(*name) for name in stored.get("widened", [])},
-        wide_scales={Name(*name): value for name, value in stored["wide_scales"]},
-        crude={Name(*name): value for name, value in stored["crude"]},
-        units=stored["units"],
+        unpooled_scales={Name(*name): value for name, value in stored["wide_scales"]},
+        start={Name(*name): value for name, value in stored["crude"]},
+        plausible_changes=dict(zip(predictors, stored["units"], strict=True)),
     )
 
 

@@ -1,0 +1,1 @@
+"""What users call: `Model`, `Fit` and the comparisons, and how they print."""

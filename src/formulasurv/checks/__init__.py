@@ -1,0 +1,1 @@
+"""Whether a model suits its data and its priors."""

@@ -1,0 +1,89 @@
+"""Simulation-based calibration (Talts et al., 2018; Modrák et al., 2023)."""
+
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.helpers.arrays import thin
+from formulasurv.helpers.progress import run_tasks
+from formulasurv.inference.diagnosis import Diagnosis
+from formulasurv.inference.methods import fit_and_check
+from formulasurv.inference.methods.prior import draw_from_prior
+from formulasurv.inference.posterior import Posterior
+from formulasurv.inference.settings import Settings
+from formulasurv.likelihood.family import Support
+from formulasurv.predict.pointwise import total_log_likelihood
+from formulasurv.predict.simulate import simulate
+from formulasurv.priors.distributions import Constant
+from formulasurv.spec.linear import Linear
+from formulasurv.spec.specification import Specification
+
+RANKS = 100
+"""The truth is ranked among one draw fewer than this."""
+_MOST_INDIVIDUALS = 1_000_000
+
+
+def calibration_ranks(
+    spec: Specification, replicates: int, settings: Settings, executor: Executor | None
+) -> tuple[pd.DataFrame, tuple[Diagnosis, ...]]:
+    """Each replicate's ranks, and the checks on its fit."""
+    records = spec.records
+    if replicates < 10 or settings.draws * settings.chains < RANKS:
+        raise ValueError(
+            f"Calibration needs at least 10 replicates, each of {RANKS} draws or more."
+        )
+    if (records.repeats != records.weight).any() or records.weight.sum() > _MOST_INDIVIDUALS:
+        raise ValueError(
+            "Calibration simulates individuals: it needs whole weights, "
+            f"{_MOST_INDIVIDUALS:,} at most."
+        )
+    tasks = [partial(_replicate, spec, settings.for_task(n)) for n in range(replicates)]
+    ranks, diagnoses = zip(
+        *run_tasks("Calibrating", tasks, executor, settings.progress), strict=True
+    )
+    return pd.DataFrame(ranks), diagnoses
+
+
+def _replicate(spec: Specification, settings: Settings) -> tuple[dict[str, int], Diagnosis]:
+    rng = np.random.default_rng(settings.seed)
+    candidates = draw_from_prior(spec, 20, rng, finite=True)
+    truth = {name: values[:1] for name, values in candidates.items()}
+    simulated = simulate_study(spec, Linear.fitted(spec, truth), rng)
+    posterior, checks = fit_and_check(simulated, settings)
+    kept = thin(posterior.count, RANKS - 1)
+    both = {name: np.concatenate([truth[name], posterior.draws[name][kept]]) for name in truth}
+    priors = spec.priors.scalars
+    columns = Posterior(spec, both, settings).columns()
+    quantities = {
+        str(name): v for name, v in columns.items() if not isinstance(priors.get(name), Constant)
+    }
+    for group in spec.groups:
+        quantities |= {
+            f"{name}[{group.factor.levels[0]}]": both[name][:, 0] for name in group.effects
+        }
+    # This one notices a fit that ignores the data, which the parameters' own ranks do not.
+    quantities["log-likelihood"] = total_log_likelihood(simulated, both)
+    ranks = {
+        name: int((v[1:] < v[0]).sum() + rng.integers((v[1:] == v[0]).sum() + 1))
+        for name, v in quantities.items()
+    }
+    return ranks, checks
+
+
+def simulate_study(spec: Specification, truth: Linear, rng: np.random.Generator) -> Specification:
+    """The same model and priors, with new responses that are observed as the real ones were."""
+    outcome = spec.outcome
+    individuals, weight = outcome.individuals(_MOST_INDIVIDUALS)
+    records, rows = replace(outcome.records[individuals], weight=weight), outcome.rows[individuals]
+    values, end = simulate(spec.distribution, truth[rows].values(), records, rng), np.inf
+    if spec.distribution.family.support is Support.TIME:
+        values = np.maximum(values, np.finfo(float).tiny)
+        if not (records.exact.all() and np.isfinite(values).all()):
+            # Follow-up ends where the data's did, which keeps the cured from having a time.
+            end = records.shown.max()
+    seen = outcome.observation.observe(records, rows, values, rng, end)
+    seen = replace(seen, lower=seen.lower[0], upper=seen.upper[0])
+    return replace(spec, outcome=replace(outcome, records=seen, rows=rows))

@@ -1,0 +1,96 @@
+"""The data alone, as tables to draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood.estimators import observed_cdf, with_tied_times
+from formulasurv.likelihood.family import Support
+from formulasurv.likelihood.records import Records
+from formulasurv.spec.specification import Specification
+from formulasurv.spec.splits import MAX_PLOTTED_LEVELS, By, Split
+
+_FEW_VALUES = 6
+
+
+@dataclass(frozen=True)
+class Observed:
+    points: pd.DataFrame
+    """Columns `value, strip, hue, censored`."""
+    strips: list[object]
+    curves: dict[object, tuple[Floats, Floats]]
+    """Each hue's estimated distribution function: where it steps, and to what."""
+    label: str
+    by: str | None
+    hue: str | None
+
+
+def records_by_level(spec: Specification, split: Split) -> dict[object, Ints]:
+    """The records of each level that has any weight."""
+    weight, codes = spec.records.weight, split.codes[spec.outcome.rows]
+    chosen = {level: np.flatnonzero(codes == code) for code, level in enumerate(split.levels)}
+    return {level: records for level, records in chosen.items() if weight[records].any()}
+
+
+def as_estimated(spec: Specification) -> Records:
+    """A time's truncation hides part of its distribution, but a count's is part of it."""
+    records = spec.records
+    if spec.distribution.family.support is Support.TIME:
+        return with_tied_times(records)
+    return Records.of(records.lower, records.upper, trials=records.trials, weight=records.weight)
+
+
+def observed_curves(spec: Specification, split: Split) -> dict[object, tuple[Floats, Floats]]:
+    records = as_estimated(spec)
+    return {
+        level: observed_cdf(records[own]) for level, own in records_by_level(spec, split).items()
+    }
+
+
+def truncation_note(spec: Specification, split: Split, with_observed: bool) -> str:
+    """Whom the curves describe, where a level's rows could not be seen at every time."""
+    records, notes = spec.records, []
+    levels = [records[own] for own in records_by_level(spec, split).values()]
+    if any((own.window_lower[own.weight > 0] > 0).all() for own in levels):
+        notes.append("among those still free of the event at a curve's first entry")
+    if with_observed and any(np.isfinite(own.window_upper[own.weight > 0]).all() for own in levels):
+        notes.append("observed among those with the event by the last trunc() bound")
+    return "; ".join(notes)
+
+
+def value_label(spec: Specification) -> str:
+    measured, bound = spec.outcome.observation.measured, spec.outcome.left.bound
+    if bound is not None:
+        is_time = spec.distribution.family.support is Support.TIME
+        return f"{'time' if is_time else 'value'} ({measured} to {bound})"
+    return measured
+
+
+def observed_data(spec: Specification, by: By, hue: By) -> Observed:
+    if by is None:
+        by = next(
+            (name for name, f in spec.factors.items() if len(f.levels) <= MAX_PLOTTED_LEVELS),
+            hue,
+        )
+    outcome = spec.outcome
+    counted = outcome.records.weight > 0
+    records, rows = outcome.records[counted], outcome.rows[counted]
+    strips, hues = Split.of(spec, by), Split.of(spec, by if hue is None else hue)
+    points = pd.DataFrame(
+        {
+            "value": records.shown,
+            "strip": strips.codes[rows],
+            "hue": np.array(hues.levels, dtype=object)[hues.codes[rows]],
+            "censored": ~records.exact,
+        }
+    )
+    curves, label = observed_curves(spec, hues), value_label(spec)
+    return Observed(points, strips.levels, curves, label, strips.title, hues.title)
+
+
+def default_split(spec: Specification) -> str | None:
+    """The first predictor with few enough values to give each a curve."""
+    columns = spec.predictor_columns(factors=False)
+    return next((name for name in columns if spec.frame[name].nunique() <= _FEW_VALUES), None)

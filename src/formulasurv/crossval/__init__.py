@@ -1,0 +1,1 @@
+"""Cross-validation, and the comparison of models by it."""

@@ -1,0 +1,1 @@
+"""Users' tables and labels, expressions over them, and the bundled data sets."""

@@ -1,0 +1,42 @@
+"""Lab sheets, with a column for each series."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from formulasurv.data import frames
+from formulasurv.data.expressions import as_numbers
+from formulasurv.data.spelling import look
+from formulasurv.errors import DataError
+
+
+def from_wide(
+    data: frames.Data, time: str, *, series: str = "series", count: str = "count"
+) -> pd.DataFrame:
+    """A sheet with a `time` column and a column of counts for each series, in long form.
+
+    The result has the columns `time`, `series` and `count`, under the names given, and runs through
+    each series in turn. An empty cell is an inspection that was missed, and gets no row.
+    """
+    if len({time, series, count}) < 3:
+        raise ValueError(
+            f"time, series and count need different names, not {(time, series, count)}."
+        )
+    # Every column is needed, so none of a dict's may be left out for having other rows.
+    others = [str(k) for k in data if look(k) != look(time)] if isinstance(data, Mapping) else []
+    sheet = frames.as_frame(data, [time, *others])
+    sheet = frames.select(sheet, [time, *sheet.columns])
+    counts = pd.DataFrame(
+        {name: as_numbers(column, name) for name, column in sheet.items() if name != time}
+    )
+    if not counts.notna().any(axis=None):
+        raise DataError(f"The sheet has no counts beside its {time!r} column.")
+    undated = sheet[time].isna().to_numpy() & counts.notna().any(axis=1).to_numpy()
+    frames.refuse_rows(
+        undated, sheet, f"Counts need a {time!r}", "Fill it in, or drop a row of totals."
+    )
+    cells = counts.rename(columns=str.strip).unstack().dropna()
+    names, rows = cells.index.get_level_values(0), cells.index.get_level_values(1)
+    values = cells.to_numpy()
+    whole = values.astype("int64") if (values % 1 == 0).all() else values
+    return pd.DataFrame({time: sheet[time].iloc[rows].array, series: names, count: whole})

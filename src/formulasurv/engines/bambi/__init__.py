@@ -1,8 +1,0 @@
-"""The Bambi engine: the only part of the package that imports Bambi, PyMC or PyTensor.
-
-Its modules load when first asked for, since Bambi takes seconds to import.
-"""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,0 @@
-from .model import BambiModel as BambiModel
-from .priors import draw_prior as draw_prior
-from .priors import named_prior as named_prior
-from .priors import prior_log_density as prior_log_density
-from .sampling import prepare as prepare
-from .smooths import Smooth as Smooth
-from .translation import Translation as Translation

@@ -1,1 +1,0 @@
-"""Summaries, checks and comparisons of fits."""

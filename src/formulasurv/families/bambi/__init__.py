@@ -1,0 +1,5 @@
+"""The families that only Bambi has. PyMC loads when one of their densities is first needed."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

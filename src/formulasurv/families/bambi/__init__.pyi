@@ -1,0 +1,2 @@
+from .densities import draw as draw
+from .densities import log_density as log_density

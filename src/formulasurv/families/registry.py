@@ -1,0 +1,51 @@
+"""The families that are known by name: each one that is imported here, and Bambi's."""
+
+import copyreg
+from typing import Any
+
+from formulasurv.errors import unknown
+from formulasurv.families.bambi.records import BAMBI_FAMILIES, UNSUPPORTED
+from formulasurv.families.beta_binomial import BETA_BINOMIAL as BETA_BINOMIAL
+from formulasurv.families.binomial import BERNOULLI as BERNOULLI
+from formulasurv.families.binomial import BINOMIAL as BINOMIAL
+from formulasurv.families.exponential import EXPONENTIAL as EXPONENTIAL
+from formulasurv.families.gamma import GAMMA as GAMMA
+from formulasurv.families.gaussian import GAUSSIAN as GAUSSIAN
+from formulasurv.families.gengamma import GENGAMMA as GENGAMMA
+from formulasurv.families.gompertz import GOMPERTZ as GOMPERTZ
+from formulasurv.families.loglogistic import LOGLOGISTIC as LOGLOGISTIC
+from formulasurv.families.lognormal import LOGNORMAL as LOGNORMAL
+from formulasurv.families.negativebinomial import NEGATIVE_BINOMIAL as NEGATIVE_BINOMIAL
+from formulasurv.families.poisson import POISSON as POISSON
+from formulasurv.families.spline import SPLINE as SPLINE
+from formulasurv.families.weibull import WEIBULL as WEIBULL
+from formulasurv.helpers.registry import imported
+from formulasurv.likelihood.family import Family
+
+FAMILIES = {family.name: family for family in [*imported(globals(), Family), *BAMBI_FAMILIES]}
+
+
+def family_named(name: str, advice: str | None = None) -> Family:
+    """`advice` is for a name that is not known."""
+    key = str(name).strip().lower()
+    if key in UNSUPPORTED:
+        raise ValueError(
+            f"The {key} family has a parameter for each category, which formulasurv cannot "
+            "describe. Fit it with Bambi itself."
+        )
+    if key not in FAMILIES:
+        raise ValueError(unknown("family", name, FAMILIES, advice))
+    return FAMILIES[key]
+
+
+def _by_name(family: Family) -> tuple[Any, ...]:
+    """A family's functions cannot be pickled, and its kernel's address holds in one process."""
+    if family.name not in FAMILIES:
+        raise TypeError(
+            f"{family.name!r} is a family of your own, so it cannot be pickled or sent to another "
+            "process. Use fit.save() to keep a fit, and a ThreadPoolExecutor for refits."
+        )
+    return family_named, (family.name,)
+
+
+copyreg.pickle(Family, _by_name)

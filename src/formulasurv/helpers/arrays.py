@@ -1,0 +1,34 @@
+"""Names for array types, and the size of the pieces in which large tables are worked through."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The names tell the reader the element type; NumPy's stubs lose track of it through arithmetic.
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Bools = NDArray[Any]
+
+MAX_CELLS = 1_000_000_000
+_CELLS_PER_CHUNK = 1 << 18
+
+
+def check_cells(draws: int, count: int, things: str, advice: str) -> None:
+    if draws * count > MAX_CELLS:
+        raise ValueError(
+            f"{draws:,} draws of {count:,} {things} would take {8e-9 * draws * count:,.0f} "
+            f"GB, and the limit is {8e-9 * MAX_CELLS:,.0f} GB. {advice}"
+        )
+
+
+def chunks(count: int, cells_each: int) -> Iterator[slice]:
+    """Split `count` items so that a piece holds about 2 MB of cells, which caches like."""
+    step = max(1, _CELLS_PER_CHUNK // max(1, cells_each))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def thin(count: int, wanted: int) -> Ints:
+    """Evenly spaced positions among `count` draws."""
+    return np.linspace(0, count - 1, min(count, wanted)).astype(np.int64)

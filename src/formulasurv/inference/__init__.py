@@ -1,0 +1,1 @@
+"""From a model to checked draws: the methods, and the two engines that they run on."""

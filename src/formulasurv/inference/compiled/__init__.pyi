@@ -1,0 +1,1 @@
+from .engine import CompiledEngine as CompiledEngine

@@ -1,0 +1,94 @@
+"""What `plot_bands` can draw along: a predictor, or the time of running totals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.data.levels import factorize
+from formulasurv.errors import unknown
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.family import Support
+from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.simulate import running_totals, simulate
+from formulasurv.predict.typical import is_categorical
+from formulasurv.spec.linear import Linear
+from formulasurv.spec.outcome.running_totals import RunningTotals
+from formulasurv.spec.specification import Specification
+
+_POINTS = 80
+
+
+class AlongPredictor:
+    has_series = False
+
+    def __init__(self, spec: Specification, x: str) -> None:
+        _check_axis(x, spec.predictor_columns())
+        self.spec, self.x, column = spec, x, spec.frame[x]
+        self.is_categorical = is_categorical(spec, x) or column.nunique() == 2
+        if self.is_categorical:
+            self.grid: Any = factorize(column)[1]
+        elif column.dtype.kind in "Mm":
+            spaced = pd.date_range if column.dtype.kind == "M" else pd.timedelta_range
+            self.grid = spaced(column.min(), column.max(), _POINTS)
+        else:
+            self.grid = _steps(column.to_numpy(dtype=float))
+
+    def observed(self) -> tuple[pd.DataFrame, Floats | None]:
+        """The data's points, and their trials if they have any."""
+        spec, records = self.spec, self.spec.records
+        points = {"x": spec.frame[self.x].array, "y": records.shown, "censored": ~records.exact}
+        has_trials = spec.distribution.family.support is Support.SUCCESSES
+        return pd.DataFrame(points), records.trials if has_trials else None
+
+    def rows_like(self, row: pd.DataFrame) -> pd.DataFrame:
+        copies = row.iloc[np.zeros(len(self.grid), dtype=int)].reset_index(drop=True)
+        return copies.assign(**{self.x: self.grid})
+
+    def expected(self, linear: Linear, rng: np.random.Generator) -> Floats:
+        return Quantity.of(self.spec, "mean").draws(linear, rng)[..., 0]
+
+    def predicted(self, linear: Linear, size: float, rng: np.random.Generator) -> Floats:
+        """The same random numbers at each point keep the band's edges smooth."""
+        records, seed = (
+            Quantity.of(self.spec, "response").records(linear.frame),
+            rng.integers(2**63),
+        )
+        values, points = np.broadcast_arrays(*linear.values()), []
+        for i in range(len(self.grid)):
+            own, same = [v[:, [i]] for v in values], np.random.default_rng(seed)
+            points.append(simulate(self.spec.distribution, own, records[i : i + 1], same))
+        return np.hstack(points)
+
+
+class AlongTime:
+    has_series, is_categorical = True, False
+
+    def __init__(self, spec: Specification, x: str, totals: RunningTotals) -> None:
+        _check_axis(x, [totals.measured])
+        self.spec, self.totals, self.grid = spec, totals, _steps(np.append(0, totals.time))
+
+    def observed(self) -> tuple[pd.DataFrame, Floats | None]:
+        totals = self.totals
+        return pd.DataFrame({"x": totals.time, "y": totals.count, "censored": False}), totals.size
+
+    def rows_like(self, row: pd.DataFrame) -> pd.DataFrame:
+        return row
+
+    def expected(self, linear: Linear, rng: np.random.Generator) -> Floats:
+        return Quantity.of(self.spec, "count", self.grid).draws(linear, rng)[:, 0]
+
+    def predicted(self, linear: Linear, size: float, rng: np.random.Generator) -> Floats:
+        return running_totals(self.expected(linear, rng) / max(size, 1), int(size), rng)
+
+
+def _check_axis(x: str, options: list[str]) -> None:
+    if x not in options:
+        raise ValueError(unknown("predictor to draw along", x, options))
+
+
+def _steps(values: Floats) -> Floats:
+    """The whole numbers, if the values are such and there are enough to make a curve."""
+    low, high = values.min(), values.max()
+    is_whole = (values % 1 == 0).all() and _POINTS // 4 <= high - low <= _POINTS
+    return np.linspace(low, high, int(high - low) + 1 if is_whole else _POINTS)

@@ -1,0 +1,1 @@
+"""A formula and data become a checked model."""

@@ -1,0 +1,1 @@
+"""The response: its records, and how they were observed."""

@@ -1,0 +1,106 @@
+"""The usual way of observing: each row has its own value, or its own bounds on one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.errors import counted
+from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood import turnbull
+from formulasurv.likelihood.estimators import needs_cells, product_limit
+from formulasurv.likelihood.family import Support
+from formulasurv.likelihood.records import Records
+from formulasurv.spec.outcome.observation import Observation
+
+
+@dataclass(frozen=True)
+class ByRow(Observation):
+    measured: str
+    success: str | None = None
+
+    def check_predictors(self, frame: pd.DataFrame, names: Iterable[str]) -> None:
+        """Any will do."""
+
+    def tally(self, records: Records, support: Support) -> str:
+        if support is Support.TIME or not records.exact.all():
+            return f": {_tally_censoring(records, support is Support.TIME)}"
+        if support in (Support.SUCCESSES, Support.BINARY):
+            successes, trials = records.weight @ records.lower, records.weight @ records.trials
+            return f": {successes:,.10g} successes in {counted(float(trials), 'trial')}"
+        return ""
+
+    def _bounds(
+        self, records: Records, rows: Ints, values: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        if needs_cells(records) and not records.exact.all():
+            return _borrow_intervals(records, values, rng)
+        ends = _censoring_times(records, len(values), rng)
+        return np.minimum(values, ends), np.where(values <= ends, values, np.inf)
+
+
+def _censoring_times(records: Records, studies: int, rng: np.random.Generator) -> Floats:
+    """A censored row keeps its time. An event gets a later one, by the reverse Kaplan-Meier."""
+    times, is_event = records.lower, records.exact
+    ends = np.append(np.unique(times[~is_event]), np.inf)
+    # An event leaves the risk of censoring just before any censoring at the same time.
+    leaves = np.where(is_event, np.nextafter(times, -np.inf), times)
+    cdf = product_limit(leaves, ~is_event, records.window_lower, records.weight, ends[:-1])
+    first = np.searchsorted(ends, times)
+    passed = np.append(0.0, cdf)[first]
+    drawn = np.searchsorted(cdf, passed + (1 - passed) * rng.random((studies, len(times))))
+    return np.where(is_event, ends[np.maximum(drawn, first)], times)
+
+
+def _borrow_intervals(
+    records: Records, values: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Report each value as one of the data's intervals around it, as often as the data did.
+
+    An interval turns up when its inspections are made and the value falls inside it. So its share
+    of the data, over its probability under Turnbull's estimate, is the chance of those inspections.
+    """
+    cells = turnbull.Cells(records, turnbull.MOST_EDGES)
+    intervals, windows = turnbull.tallies(cells, records)
+    survival = turnbull.estimate(intervals, windows, cells)
+    # Under truncation fewer rows can show some cells. An interval's chance is set by its best seen
+    # cell, so that it can be the same in all of them.
+    exposed = np.append(windows.slopes_by_cell(survival)[0], 0.0)
+    ranges = np.column_stack([intervals.first, intervals.last + 1]).ravel()
+    chances = intervals.per_probability(survival)[0] / np.maximum.reduceat(exposed, ranges)[::2]
+    own = cells.containing(values).ravel()
+    spans = np.empty_like(own)
+    for cell, here in pd.Series(own).groupby(own).indices.items():
+        around = (intervals.first <= cell) & (cell <= intervals.last)
+        # What chance is left over is that of being seen in the cell itself.
+        options = np.append(intervals.spans[around], cell * cells.count + cell)
+        drawn = max(1.0, chances[around].sum()) * rng.random(len(here))
+        spans[here] = options[np.searchsorted(np.cumsum(chances[around]), drawn, side="right")]
+    first, last = np.divmod(spans.reshape(values.shape), cells.count)
+    edges = np.concatenate([[-np.inf], cells.edges, [np.inf]])
+    is_exact = (first == last) & records.exact.any()
+    return np.where(is_exact, values, edges[first]), np.where(is_exact, values, edges[last + 1])
+
+
+def _tally_censoring(records: Records, is_time: bool) -> str:
+    bounded = ~records.exact & ~records.right_censored
+    left = bounded & (
+        records.lower <= np.maximum(records.window_lower, 0.0 if is_time else -np.inf)
+    )
+    exact, right, before, between = (
+        records.weight[rows].sum()
+        for rows in (records.exact, records.right_censored, left, bounded & ~left)
+    )
+
+    def detail(totals: dict[str, float]) -> str:
+        parts = [f"{total:,.10g} {kind}" for kind, total in totals.items() if total]
+        return f" ({', '.join(parts)})" if parts else ""
+
+    # An event is no less an event for being known only to lie before a time, or between two.
+    if is_time and before + between:
+        kinds = detail({"exact": exact, "left-censored": before, "interval-censored": between})
+        return f"{counted(exact + before + between, 'event')}{kinds}, {right:,.10g} right-censored"
+    kinds = detail({"right": right, "left": before, "interval": between})
+    seen = counted(exact, "event" if is_time else "exact value")
+    return f"{seen}, {right + before + between:,.10g} censored{kinds}"

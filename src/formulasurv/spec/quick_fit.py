@@ -1,0 +1,207 @@
+"""A maximum-likelihood fit by Newton's method, to see where the data put each parameter.
+
+It leaves out spline steps, smooths, group slopes, and factors whose levels are many or small.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.curvature import row_derivatives
+from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.likelihood.links import Link
+from formulasurv.priors.distributions import Constant
+from formulasurv.spec.names import Name
+from formulasurv.spec.specification import Specification
+
+_MOST_STEPS = 100
+_STEP_SIZES = 0.25 ** np.arange(25)
+_TOLERANCE = 1e-5
+"""Of the log-likelihood. An estimate that is running off to infinity stops with a vast error."""
+_LEAST_PER_LEVEL = 5
+"""With fewer observations in a level, estimating its effect biases the other estimates."""
+_MOST_LEVELS = 200
+_MOST_PRODUCTS = 2e8
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Of `QuickFit.names`, as their priors see them: centred, and on the scales of their links."""
+
+    values: Floats
+    errors: Floats
+    effects: Floats
+    scales: Mapping[Name, float]
+    """The standard deviation of each factor's intercepts."""
+    scale_errors: Mapping[Name, float]
+    """Of their logs."""
+    log_likelihood: float
+
+
+class QuickFit:
+    def __init__(self, spec: Specification) -> None:
+        self._spec, priors = spec, spec.priors
+        records = np.flatnonzero(spec.records.weight > 0)
+        self._likelihood = spec.outcome.likelihood(records)
+        self._weight, rows = self._likelihood.records.weight, spec.outcome.rows[records]
+        self._shares = self._weight / self._weight.sum()
+        self.names: list[Name] = []
+        self.links: list[Link] = []
+        self._columns: list[Floats] = []
+        self._offsets: list[Floats] = []
+        for predictor in spec.predictors:
+            self._add_predictor(predictor, rows)
+        ends = np.cumsum([columns.shape[1] for columns in self._columns])
+        self._places = np.split(np.arange(ends[-1]), ends[:-1])
+        self._levels: dict[Name, slice] = {}
+        self._add_groups(rows)
+        start = np.array([priors.start[name] for name in self.names])
+        self.centres = np.array([link.apply(v) for link, v in zip(self.links, start, strict=True)])
+
+    def _add_predictor(self, predictor: str, rows: Floats) -> None:
+        spec, priors = self._spec, self._spec.priors
+        term = spec.predictors[predictor].population
+        names, link = term.coefficients, term.link
+        matrix, offset = spec.centred_columns(predictor)[rows], spec.design.offsets[predictor][rows]
+        free = []
+        for column, name in enumerate(names):
+            prior = priors.scalars.get(name)
+            if isinstance(prior, Constant):
+                offset = offset + matrix[:, column] * link.apply(np.array(prior.value))
+            elif prior is not None:
+                free.append(column)
+        self.names += [names[column] for column in free]
+        self.links += [link] * len(free)
+        self._columns.append(matrix[:, free])
+        self._offsets.append(offset)
+
+    def _add_groups(self, rows: Floats) -> None:
+        """Each factor's intercepts become columns of the main predictor, after all the others."""
+        trials = self._likelihood.records.trials
+        observations = self._weight @ np.where(np.isfinite(trials), trials, 1)
+        start = len(self.names)
+        for group in self._spec.predictors[LOCATION].groups:
+            levels = len(group.factor.levels)
+            total = start + levels - len(self.names)
+            is_affordable = total <= _MOST_LEVELS and len(rows) * total**2 <= _MOST_PRODUCTS
+            if (
+                group.coding.intercept
+                and is_affordable
+                and observations >= _LEAST_PER_LEVEL * levels
+            ):
+                indicators = np.eye(levels)[self._spec.design.codes[group.factor.name][rows]]
+                self._columns[0] = np.hstack([self._columns[0], indicators])
+                self._places[0] = np.append(self._places[0], start + np.arange(levels))
+                self._levels[group.scales[0]] = slice(start, start + levels)
+                start += levels
+        self._size = start
+
+    def estimate(
+        self, widths: Floats | None = None, start: Estimates | None = None
+    ) -> Estimates | None:
+        """The mode under normal priors of these widths about `centres`, or else under flat ones.
+
+        None if it was not found.
+        """
+        count, unit = len(self.names), self._spec.priors.plausible_changes[LOCATION]
+        centres = np.append(self.centres, np.zeros(self._size - count))
+        values = np.append(start.values, start.effects) if start else centres
+        scales = dict(start.scales) if start else dict.fromkeys(self._levels, unit)
+        precisions = np.zeros(self._size)
+        precisions[:count] = 0 if widths is None else widths**-2.0
+
+        def objective(values: Floats) -> float:
+            return self._log_likelihood(values) - precisions @ (values - centres) ** 2 / 2
+
+        with np.errstate(all="ignore"):
+            for _ in range(_MOST_STEPS if self._size else 0):
+                for name, part in self._levels.items():
+                    precisions[part] = scales[name] ** -2
+                height = objective(values)
+                gradient, covariance = self._derivatives(values, precisions)
+                gradient -= precisions * (values - centres)
+                step = covariance @ gradient
+                if not np.isfinite(step @ gradient + height):
+                    return None
+                updated, scale_errors = self._update_scales(values + step, covariance, scales)
+                is_settled = all(abs(np.log(updated[n] / scales[n])) < 0.02 for n in scales)
+                if step @ gradient < _TOLERANCE and is_settled:
+                    errors = np.sqrt(covariance.diagonal()[:count])
+                    return Estimates(
+                        values[:count],
+                        errors,
+                        values[count:],
+                        scales,
+                        scale_errors,
+                        self._log_likelihood(values),
+                    )
+                trials = (values + size * step for size in _STEP_SIZES)
+                better = next((v for v in trials if objective(v) >= height - 1e-9), None)
+                if better is None:
+                    return None
+                values = better
+                if step @ gradient < 10:
+                    scales |= {n: updated[n] for n in scales if not is_settled}
+        return None
+
+    def _update_scales(
+        self, values: Floats, covariance: Floats, scales: Mapping[Name, float]
+    ) -> tuple[dict[Name, float], dict[Name, float]]:
+        """Schall's (1991) update: the effects' sum of squares over their degrees of freedom."""
+        updated, errors, unit = {}, {}, self._spec.priors.plausible_changes[LOCATION]
+        for name, part in self._levels.items():
+            freedom = max(np.sum(1 - covariance.diagonal()[part] / scales[name] ** 2), 1e-3)
+            # A scale that is heading for zero would take many steps, and changes nothing.
+            updated[name] = max(float(np.sqrt(values[part] @ values[part] / freedom)), unit / 10)
+            errors[name] = float((2 * freedom) ** -0.5)
+        return updated, errors
+
+    def _linear(self, values: Floats) -> list[Floats]:
+        parts = zip(self._columns, self._places, self._offsets, strict=True)
+        return [(columns @ values[places] + offset)[None] for columns, places, offset in parts]
+
+    def _barrier(self, location: Floats) -> Floats:
+        """It keeps the mode off any bound, and is worth one observation in all."""
+        return self._spec.distribution.domain.log_barrier(location[0]) * self._shares
+
+    def _log_likelihood(self, values: Floats) -> float:
+        linear = self._linear(values)
+        total = self._likelihood.values(linear)[0] @ self._weight
+        return float(total + self._barrier(linear[0])[0].sum())
+
+    def _derivatives(self, values: Floats, precisions: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood's gradient, and the inverse of its curvature plus the priors'."""
+        linear, changes = self._linear(values), self._spec.priors.plausible_changes
+        slopes, curvature, excess = row_derivatives(self._likelihood, linear, changes)
+        slopes, barrier = slopes[:, 0], self._barrier(linear[0])
+        slopes[0] += barrier[1]
+        curvature[0, 0] += barrier[2]
+        gradient = np.empty(self._size)
+        for columns, places, own in zip(self._columns, self._places, slopes, strict=True):
+            gradient[places] = own @ columns
+        identity = np.eye(len(linear))[..., None]
+        # Far from the mode the likelihood may curve the wrong way. Each row's is then made concave,
+        # and its squared slope stands in for the curvature that it lacks.
+        lacking = np.minimum(slopes**2 / self._weight, 2 * excess)
+        for change in (-excess, lacking):
+            information = self._information(curvature + identity * change) + np.diag(precisions)
+            sizes = np.sqrt(np.maximum(information.diagonal(), 1e-200))
+            scaled = information / np.outer(sizes, sizes) + 1e-12 * np.eye(self._size)
+            try:
+                inverse = linalg.cho_solve(linalg.cho_factor(scaled), np.eye(self._size))
+                return gradient, inverse / np.outer(sizes, sizes)
+            except ValueError:  # not positive definite, or not finite
+                continue
+        return gradient, np.full((self._size, self._size), np.nan)
+
+    def _information(self, curvature: Floats) -> Floats:
+        information = np.empty((self._size, self._size))
+        for p, q in zip(*np.triu_indices(len(curvature)), strict=True):
+            if len(self._places[p]) and len(self._places[q]):
+                block = self._columns[p].T @ (self._columns[q] * curvature[p, q, :, None])
+                information[np.ix_(self._places[p], self._places[q])] = block
+                information[np.ix_(self._places[q], self._places[p])] = block.T
+        return information

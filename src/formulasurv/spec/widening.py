@@ -1,0 +1,175 @@
+"""Widens the default priors that would overrule the data, before any sampling.
+
+A normal prior of width s moves an estimate that lies d from its centre, with standard error e, by
+about d e / s^2 standard errors. That is its pull. Where the data give only a bound, as under
+separation, the prior must hold the estimate, and yet not at a value that the data reject.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood.links import Link
+from formulasurv.priors.distributions import Prior
+from formulasurv.spec.build import assign_priors
+from formulasurv.spec.names import Name
+from formulasurv.spec.priors.stated import StatedPriors
+from formulasurv.spec.quick_fit import Estimates, QuickFit
+from formulasurv.spec.specification import Specification
+
+_DETERMINED, _FINITE = 2.5, 0.5
+"""Distances from the prior's centre, in standard errors."""
+_PULL = 0.07
+"""What a widened prior may keep."""
+_FARTHEST = 1.25
+"""How far out in a widened prior an estimate may lie, in its widths."""
+_WORTH_WIDENING = 1.7
+"""A model keeps all its defaults unless one must be this many times as wide: a pull of 0.2."""
+_REJECTED, _ACCEPTED = 2.0, 1.0
+"""Losses of log-likelihood. The first is about the edge of a 95% confidence interval."""
+_MOST_ROUNDS = 20
+_RUN_AWAY = 1e5
+"""In widths of a default."""
+
+
+def widen_defaults(spec: Specification) -> Specification:
+    if spec.records.right_censored.all():  # nothing is determined
+        return spec
+    fit, priors = QuickFit(spec), spec.priors
+    free = fit.estimate()
+    if free is None or _has_run_away(spec, fit, free):
+        return spec
+    wider, held = _wider_coefficients(spec, fit, free)
+    wider |= _wider_scales(spec, free)
+    if not (wider or priors.trimmed):
+        return spec
+    priors = assign_priors(StatedPriors(priors.given), spec.outcome, spec.design, wider)
+    # The priors' centres would be a poor start. But without its effects, this fit may not keep
+    # every mean positive.
+    if not (spec.distribution.domain.is_bounded and spec.groups):
+        for name, link, value in zip(fit.names, fit.links, held.values, strict=True):
+            priors.start[name] = float(link.inverse(value))
+    return replace(spec, priors=priors)
+
+
+def _has_run_away(spec: Specification, fit: QuickFit, free: Estimates) -> bool:
+    """Whether the search climbed a ridge that rises for ever, until rounding stopped it.
+
+    That happens where the only event is at the last time, and a hazard can be a spike there.
+    """
+    distances = np.abs(free.values - fit.centres)
+    return any(
+        distances[i] > max(_DETERMINED * free.errors[i], _RUN_AWAY * _width(prior, fit.links[i]))
+        for i, prior in _defaults(spec, fit).items()
+    )
+
+
+def _defaults(spec: Specification, fit: QuickFit) -> dict[int, Prior]:
+    """By their positions in the quick fit."""
+    priors = spec.priors
+    return {
+        i: prior
+        for i, name in enumerate(fit.names)
+        if name not in priors.stated and isinstance(prior := priors.scalars[name], Prior)
+    }
+
+
+def _wider_coefficients(
+    spec: Specification, fit: QuickFit, free: Estimates
+) -> tuple[dict[Name, Prior], Estimates]:
+    """New defaults for coefficients and the family's parameters, and estimates that are finite."""
+    own = _defaults(spec, fit)
+    widths = np.full(len(fit.names), np.inf)
+    for i, prior in own.items():
+        widths[i] = _width(prior, fit.links[i])
+    distances = np.abs(free.values - fit.centres)
+    is_determined, is_finite = (distances >= z * free.errors for z in (_DETERMINED, _FINITE))
+    # A positive mean has a long upper tail under these links, which its error understates.
+    pull = _PULL / 3 if spec.distribution.domain.is_bounded else _PULL
+    unpulled = np.maximum(distances / _FARTHEST, np.sqrt(distances * free.errors / pull))
+    holding, held = _hold(fit, free, np.where(is_determined, np.inf, widths))
+
+    # A prior with heavy tails is as good as a wider normal one.
+    for i, prior in own.items():
+        value = held.values[i]
+        widths[i] = _equivalent_width(prior, fit.links[i], value, value - fit.centres[i])
+    if not (np.where(is_determined, unpulled, holding) > _WORTH_WIDENING * widths).any():
+        return {}, held
+    needed = np.where(is_finite, unpulled, holding)
+    wider = {}
+    for i, prior in own.items():
+        width = _width(prior, fit.links[i])
+        if (ratio := _rounded(needed[i] / width)) > 1 and needed[i] > widths[i]:
+            kind = "lognormal" if fit.links[i].name == "log" else "normal"
+            wider[fit.names[i]] = Prior(kind, (float(fit.centres[i]), ratio * width))
+    return wider, held
+
+
+def _hold(fit: QuickFit, free: Estimates, widths: Floats) -> tuple[Floats, Estimates]:
+    """The narrowest widths, from these up, under which the data accept the mode; and that mode.
+
+    The priors are narrowed from outside, since one that starts too narrow can hide what it misses.
+    """
+    loose, current = free, np.full(len(widths), np.inf)
+    for _ in range(_MOST_ROUNDS):
+        enough = np.maximum(widths, np.abs(loose.values - fit.centres) / _FARTHEST)
+        if not (enough > _WORTH_WIDENING * widths).any():
+            return widths, loose
+        if (enough >= 0.95 * current).all():
+            break
+        if (refitted := fit.estimate(enough, loose)) is None:
+            return widths, loose
+        current, loose = enough, refitted
+
+    tight = fit.estimate(widths, loose)
+    if tight is not None and loose.log_likelihood - tight.log_likelihood < _REJECTED:
+        return widths, tight
+    held = loose
+    while (current > widths).any():
+        narrower = np.maximum(widths, current / np.sqrt(2))
+        trial = fit.estimate(narrower, held)
+        if trial is None or loose.log_likelihood - trial.log_likelihood > _ACCEPTED:
+            break
+        current, held = narrower, trial
+    return current, held
+
+
+def _wider_scales(spec: Specification, free: Estimates) -> dict[Name, Prior]:
+    """An exponential prior with mean m has a pull of (s / m - 1) e on the log of a scale s."""
+    wider = {}
+    for name, scale in free.scales.items():
+        prior = spec.priors.scalars[name]
+        if name not in spec.priors.stated and isinstance(prior, Prior):
+            (rate,) = prior.arguments
+            pull = (scale * rate - 1) * free.scale_errors[name]
+            if scale * rate > _WORTH_WIDENING and pull > _PULL * _WORTH_WIDENING**2:
+                wider[name] = Prior("exponential", (rate / _rounded(scale * rate),))
+    return wider
+
+
+def _width(prior: Prior, link: Link) -> float:
+    """Its standard deviation on the link's scale, if it were normal there."""
+    if prior.kind in ("normal", "lognormal"):
+        return prior.arguments[1]
+    below, above = link.apply(prior.quantile(special.ndtr(np.array([-1.0, 1.0]))))
+    return float(above - below) / 2
+
+
+def _equivalent_width(prior: Prior, link: Link, value: float, distance: float) -> float:
+    """The width of the normal prior that would pull as hard at this value."""
+    if prior.kind in ("normal", "lognormal"):
+        return prior.arguments[1]
+    if link.name != "log":
+        return np.inf  # a probability's beta prior is worth no more than a few observations
+    with np.errstate(all="ignore"):
+        below, above = prior.log_density(np.exp(value + np.array([-0.005, 0.005])))
+        slope = (above - below) / 0.01 + 1
+    # A slope of 1 in the log is that of a flat prior on the parameter, or on its reciprocal.
+    return float(np.sqrt(abs(distance) / (abs(slope) - 1))) if abs(slope) > 1 else np.inf
+
+
+def _rounded(ratio: float) -> float:
+    """To a power of 2 ** (1/4), so that rounding errors in the quick fit change no prior."""
+    return float(2 ** (np.round(4 * np.log2(max(ratio, 1))) / 4))

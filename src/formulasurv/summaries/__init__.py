@@ -1,0 +1,1 @@
+"""Tables of parameters, and the draws in ArviZ's form."""

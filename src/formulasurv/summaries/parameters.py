@@ -1,0 +1,89 @@
+"""Parameters' draws, as tables to draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.errors import unknown
+from formulasurv.helpers.arrays import Floats
+from formulasurv.inference.posterior import Posterior
+from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.predict.intervals import interval
+
+MAX_NAMED = 40
+
+
+@dataclass(frozen=True)
+class LevelEffects:
+    factor: str
+    levels: list[object]
+    fitted: dict[str, Floats]
+    """For each effect, (lower, median, upper) by level."""
+    new: dict[str, Floats]
+    """The same for a new level."""
+
+
+def level_effects(
+    posterior: Posterior, factor: str | None, prob: float, relative: bool = False
+) -> LevelEffects:
+    """`relative` takes out of the effects what the population terms could equally account for."""
+    factors = posterior.spec.factors
+    if not factors:
+        raise ValueError("The model has no group terms, so there are no levels to show.")
+    factor = factor or next(iter(factors))
+    if factor not in factors:
+        raise ValueError(unknown("grouping factor", factor, factors))
+    fitted, new, rng = {}, {}, np.random.default_rng(0)
+    for group in posterior.spec.groups:
+        if group.factor.name == factor:
+            for name, fresh in group.draw_effects(posterior.draws, 5, rng).items():
+                values = posterior.draws[name]
+                if relative:
+                    shared = _level_predictors(
+                        posterior, factor, name == group.effects[0] and group.coding.intercept
+                    )
+                    values = values - values @ np.linalg.pinv(shared).T @ shared.T
+                fitted[str(name)], new[str(name)] = (
+                    interval(values, prob),
+                    interval(fresh.ravel(), prob),
+                )
+    return LevelEffects(factor, factors[factor].levels, fitted, new)
+
+
+def _level_predictors(posterior: Posterior, factor: str, for_intercepts: bool) -> Floats:
+    """By level: a constant and, for intercepts, the main formula's columns that describe levels."""
+    codes, matrix = (
+        posterior.spec.design.codes[factor],
+        posterior.spec.design.columns[posterior.spec.predictors[LOCATION].population],
+    )
+    by_level = matrix[np.unique(codes, return_index=True)[1]]
+    describes_levels = (by_level[codes] == matrix).all(axis=0) & for_intercepts
+    return np.column_stack([np.ones(len(by_level)), by_level[:, describes_levels]])
+
+
+def named_draws(
+    posterior: Posterior, names: Sequence[str] | None, most: int, effects: bool = False
+) -> pd.DataFrame:
+    """The parameters, or whole variables, in `names`; by default the first `most` that vary."""
+    columns = posterior.columns(effects=effects or names is not None)
+    if names is None:
+        chosen = list(
+            islice((name for name, values in columns.items() if np.ptp(values) > 0), most)
+        )
+    else:
+        chosen = []
+        for wanted in [names] if isinstance(names, str) else names:
+            matches = [name for name in columns if wanted in (str(name), name.variable)]
+            if not matches:
+                raise ValueError(
+                    unknown("parameter", wanted, dict.fromkeys(name.variable for name in columns))
+                )
+            chosen += matches
+    if not 0 < len(chosen) <= MAX_NAMED:
+        raise ValueError(
+            f"A plot shows 1 to {MAX_NAMED} parameters, not {len(chosen):,}. Name single levels."
+        )
+    return pd.DataFrame({str(name): columns[name] for name in chosen})

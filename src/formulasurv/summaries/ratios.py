@@ -1,0 +1,96 @@
+"""What each coefficient is a ratio of, once it is exponentiated."""
+
+from typing import NamedTuple
+
+from formulasurv.errors import unknown
+from formulasurv.families.spline import SplineFamily
+from formulasurv.formula.syntax import columns_of
+from formulasurv.helpers.arrays import Floats
+from formulasurv.inference.posterior import Posterior
+from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.likelihood.family import Support
+from formulasurv.spec.names import Name
+from formulasurv.spec.specification import Specification
+
+_LINK_RATIOS = {"logit": "odds", "cloglog": "hazard"}
+
+
+class Ratio(NamedTuple):
+    kind: str
+    power: Floats | float | None = 1.0
+    """What to multiply the coefficient by first; None if it is no log of a ratio."""
+
+
+def coefficient_ratios(posterior: Posterior, wanted: bool | str) -> dict[Name, Ratio]:
+    """For each coefficient that compares rows. Intercepts and the spline's steps do not."""
+    if wanted not in (True, "time", "hazard"):
+        raise ValueError(unknown("value for ratios", wanted, [True, "time", "hazard"]))
+    spec, main = posterior.spec, _main_ratio(posterior, wanted)
+    shaping, steps = _shaping_columns(spec), set(spec.shrunk_scalars)
+    result = {}
+    for parameter, predictor in spec.predictors.items():
+        coding = predictor.population.coding
+        for name, term, is_level in zip(
+            predictor.population.coefficients,
+            coding.column_terms,
+            coding.level_columns,
+            strict=True,
+        ):
+            if is_level or name in steps:
+                continue
+            if parameter != LOCATION:
+                result[name] = _further_ratio(parameter, spec.distribution.links[parameter])
+                continue
+            moves_shape = not shaping.isdisjoint(columns_of(*term))
+            kind = _at_one_point(spec, main.kind) if moves_shape else main.kind
+            result[name] = Ratio(kind + _for_whom(spec), main.power)
+    return result
+
+
+def _main_ratio(posterior: Posterior, wanted: bool | str) -> Ratio:
+    spec = posterior.spec
+    family, link = spec.distribution.family, spec.distribution.link
+    own = (family.ratio or family.location) if link == "log" else _LINK_RATIOS.get(link)
+    if own is None:
+        raise ValueError(f"Under the {link} link the coefficients are not the logs of ratios.")
+    if wanted is True or wanted == own:
+        return Ratio(own)
+    names = [parameter.name for parameter in family.parameters]
+    varies = any(spec.predictors[name].has_formula for name in names)
+    if wanted != "hazard" or family.hazard_power is None or varies:
+        raise ValueError(
+            f"This {family.name} model has no single {wanted} ratio; its coefficients are "
+            f"{own!r} ratios. Use ratios=True, or predict at chosen times."
+        )
+    return Ratio("hazard", family.hazard_power(*(posterior.draws[Name(name)] for name in names)))
+
+
+def _further_ratio(parameter: str, link: str) -> Ratio:
+    if link == "identity":
+        return Ratio(f"none: a difference in {parameter}", None)
+    return Ratio(f"odds of {parameter}" if link == "logit" else parameter)
+
+
+def _shaping_columns(spec: Specification) -> set[str]:
+    """The columns in the formulas of the family's other parameters, tve() included."""
+    sides = [spec.predictors[own.name].side for own in spec.distribution.family.parameters]
+    return {name for side in sides for name in side.columns(factors=False)}
+
+
+def _at_one_point(spec: Specification, kind: str) -> str:
+    """A term that also moves the shape has no one ratio of all hazards, or of all quantiles."""
+    family = spec.distribution.family
+    if isinstance(family, SplineFamily):
+        return f"cumulative hazard at time {family.reference:.4g}"
+    return family.location if family.support is Support.TIME else kind
+
+
+def _for_whom(spec: Specification) -> str:
+    family = spec.distribution.family
+    if modifiers := spec.distribution.modifiers:
+        return "".join(f" {modifier.inner_part}" for modifier in modifiers)
+    if family.name == "zero_inflated_binomial":
+        return " in the count part"
+    if family.support is not Support.TIME and spec.records.truncated.any():
+        return " before truncation"
+    return ""
