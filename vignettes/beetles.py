@@ -1,5 +1,8 @@
 # # Beetles: times to an event
 #
+# You have times to an event from several trials, and want to choose a distribution for them and
+# estimate a treatment's effect. This example also shows how to state your own priors.
+#
 # How long does a beetle survive among ants? Six trials each have five beetles, which either have
 # their chemical defence or are disarmed. The design is that of Julian Wagner's "Recitation 8:
 # Review of hierarchical modeling" (Caltech, 2018, CC-BY 4.0). **The times on this page are
@@ -23,8 +26,10 @@ everything.plot_data(hue="defence").savefig("figures/beetles_data.png")
 
 # ## One mean for all trials
 #
-# Start with the disarmed beetles and a constant hazard. On the identity link the intercept is the
-# mean time itself, so its prior is in minutes. Before fitting, see what data that prior expects.
+# Start with the disarmed beetles and an exponential model, which has a constant hazard. Under the
+# identity link the intercept is the mean time itself, so its prior is in minutes: about 150, with a
+# standard deviation of 25. Before fitting, make a prior predictive check: simulate data sets from
+# the prior alone, and see whether they are plausible.
 
 disarmed = beetles.query("defence == 'disarm'")
 priors = {"Intercept": "normal(150, 25)"}
@@ -35,7 +40,8 @@ print(model.fit(seed=1))
 
 # ## A mean for each trial
 #
-# `(1|trial)` lets the trials differ, by an amount that is itself estimated.
+# `(1|trial)` gives each trial its own mean. `1|trial_sigma`, the standard deviation of those means,
+# is estimated too. It cannot be negative, so its normal prior is cut off at zero.
 
 priors = {"Intercept": "normal(150, 50)", "1|trial_sigma": "normal(0, 10)"}
 partial = fs.fit(
@@ -43,33 +49,42 @@ partial = fs.fit(
 )
 print(partial)
 
-# Divergent draws would show in orange in these two plots, and gather where the trouble is.
+# These two plots help when a fit warns of [divergences](../checking.md#did-sampling-work). The
+# draws at which the sampler failed would show in orange, gathered at the parameter values that
+# cause the trouble. This fit has none.
 
 partial.plot_parallel().figure.savefig("figures/beetles_parallel.png")
 partial.plot_pairs().savefig("figures/beetles_pairs.png")
 
 # ## Does the model describe the data?
 #
-# Now take all the beetles, with the default log link and priors. The data's distribution should
-# lie among those of the replicates. The difference plot shows best where it does not: an
-# exponential expects more early deaths than there are.
+# Now take all the beetles, with the default log link and priors. A posterior predictive check
+# simulates data sets (replicates) from the fit, and the real data's cumulative distribution should
+# lie within the band of theirs. The second plot subtracts the replicates' median, which shows the
+# misfit more clearly: the exponential model expects more early deaths than there are.
 
 exponential = fs.fit("t ~ defence + (1|trial)", beetles, family="exponential", seed=1)
 exponential.plot_ppc_ecdf(seed=1).figure.savefig("figures/beetles_bands.png")
 exponential.plot_ppc_ecdf(diff=True, seed=1).figure.savefig("figures/beetles_difference.png")
 
-# A gamma distribution lets the hazard rise with time, and predicts better.
+# A gamma distribution lets the hazard rise with time. It also predicts left-out beetles better: its
+# [cross-validation score](../checking.md#which-model-predicts-best), `elpd`, is higher by more than
+# three standard errors.
 
 gamma = everything.fit(seed=1)
 gamma.plot_ppc_ecdf(kind="overlay", seed=1).figure.savefig("figures/beetles_overlay.png")
 print(fs.compare({"exponential": exponential, "gamma": gamma}))
 
-# The effect of disarming, as a ratio of mean times, and the trials' own effects:
+# The ratio of mean times says that disarmed beetles survive about half as long, though its interval
+# includes 1. The plot shows each trial's own effect.
 
 print(gamma.summary(ratios=True).loc[["defence[disarm]"], ["median", "lower", "upper", "ratio"]])
 gamma.plot_groups().figure.savefig("figures/beetles_groups.png")
 
 # ## How much pooling?
+#
+# Is the random effect worth having? `compare_pooling` scores it (partial pooling) against ignoring
+# the trials (complete) and estimating each separately (none). Six trials are too few to tell.
 
 pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, family="gamma", seed=1)
 print(pooling)
