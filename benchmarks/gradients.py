@@ -20,7 +20,7 @@ from formulasurv.families.registry import FAMILIES
 from formulasurv.inference.compiled.layout import Layout
 from formulasurv.inference.compiled.nutpie_model import nutpie_model
 from formulasurv.inference.compiled.pilot import pilot_fit
-from formulasurv.likelihood.family import Support
+from formulasurv.likelihood import Support
 from formulasurv.native.elementary import exp
 from formulasurv.spec.terms.spline_steps import steps_of
 

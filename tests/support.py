@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import formulasurv as fs
-from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.likelihood import LOCATION
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

@@ -9,8 +9,8 @@ from scipy import optimize, special, stats
 from support import censored_study, fixed
 
 import formulasurv as fs
+from formulasurv.likelihood import Records
 from formulasurv.likelihood.estimators import observed_cdf
-from formulasurv.likelihood.records import Records
 
 TRUTH = {"Intercept": np.log(10 * special.gamma(1 + 1 / 1.5)), "shape": 1.5}
 

@@ -9,10 +9,9 @@ from support import log_likelihood, names
 
 import formulasurv as fs
 from formulasurv.checks.sensitivity import log_prior
-from formulasurv.inference.posterior import Posterior
-from formulasurv.inference.settings import Settings
+from formulasurv.inference import Posterior, Settings
 from formulasurv.predict.pointwise import total_log_likelihood
-from formulasurv.spec.names import Name
+from formulasurv.spec import Name
 
 CLEAN = pd.DataFrame(
     {

@@ -11,12 +11,8 @@ from scipy import integrate, special, stats
 from support import assert_gradient_matches
 
 from formulasurv.families.registry import FAMILIES
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.links import LINKS
+from formulasurv.likelihood import LINKS, Distribution, Likelihood, Records, Support
 from formulasurv.likelihood.modifiers.cure import CURE
-from formulasurv.likelihood.records import Records
-from formulasurv.likelihood.row_likelihood import Likelihood
 from formulasurv.predict.inversion import inverse_survival
 from formulasurv.predict.means import mean
 from formulasurv.predict.simulate import simulate

@@ -7,9 +7,7 @@ from support import assert_gradient_matches, fixed, needs_shared, shared_data
 
 import formulasurv as fs
 from formulasurv.families.spline import SPLINE
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.records import Records
-from formulasurv.likelihood.row_likelihood import Likelihood
+from formulasurv.likelihood import Distribution, Likelihood, Records
 from formulasurv.predict.inversion import inverse_survival
 from formulasurv.predict.means import mean
 

@@ -14,7 +14,7 @@ from scipy import stats
 
 import formulasurv as fs
 from formulasurv.inference.bambi import Translation
-from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.likelihood import LOCATION
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")  # from inside Bambi
 

@@ -13,9 +13,9 @@ from formulasurv.inference.bambi import Translation
 from formulasurv.inference.compiled.engine import name_draws
 from formulasurv.inference.compiled.layout import Layout
 from formulasurv.inference.compiled.pilot import pilot_fit
-from formulasurv.likelihood.family import Support
+from formulasurv.likelihood import Support
 from formulasurv.predict.pointwise import row_log_likelihood
-from formulasurv.spec.names import Name
+from formulasurv.spec import Name
 
 
 def study(rows=60, levels=(4, 3, 2)):

@@ -9,11 +9,10 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import formulasurv as fs
-from formulasurv.inference import engines
+from formulasurv.inference import Effort, Settings, engines
 from formulasurv.inference.compiled import engine as compiled
 from formulasurv.inference.methods.nuts import longer_chains, smaller_steps
-from formulasurv.inference.settings import Effort, Settings
-from formulasurv.spec.names import Name
+from formulasurv.spec import Name
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*only zeros")
 

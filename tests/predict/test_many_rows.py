@@ -9,7 +9,7 @@ from scipy import special, stats
 import formulasurv as fs
 from formulasurv.helpers import threads
 from formulasurv.predict.quantities import Quantity
-from formulasurv.spec.linear import Linear
+from formulasurv.spec import Linear
 
 ROWS = 600
 

@@ -9,7 +9,7 @@ from formulasurv import plots
 from formulasurv.checks.calibration import RANKS
 from formulasurv.checks.uniformity import ecdf_differences, is_inside
 from formulasurv.errors import listing
-from formulasurv.inference.diagnosis import Diagnosis
+from formulasurv.inference import Diagnosis
 
 _PROB = 0.99
 

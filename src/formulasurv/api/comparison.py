@@ -14,8 +14,8 @@ from formulasurv.crossval import alignment, loo, pooling, ranking
 from formulasurv.crossval.units import units_of
 from formulasurv.data.frames import Data
 from formulasurv.predict.intervals import PROB
+from formulasurv.spec import By
 from formulasurv.spec.distribution_choice import FamilyChoice
-from formulasurv.spec.splits import By
 from formulasurv.summaries import parameters
 
 

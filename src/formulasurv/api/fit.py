@@ -18,15 +18,13 @@ from formulasurv.checks.sensitivity import sensitivity
 from formulasurv.crossval import loo
 from formulasurv.crossval.units import units_of
 from formulasurv.data.frames import Data
-from formulasurv.inference.diagnosis import Diagnosis
-from formulasurv.inference.methods import method_of
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Diagnosis, Posterior, method_of
 from formulasurv.predict.bands import bands
 from formulasurv.predict.contrast import contrast
 from formulasurv.predict.intervals import PROB
 from formulasurv.predict.prediction import Prediction, flat_labels
 from formulasurv.predict.quantities import Quantity
-from formulasurv.spec.splits import By, Split
+from formulasurv.spec import By, Split
 from formulasurv.storage import netcdf
 from formulasurv.summaries import export
 from formulasurv.summaries.summary import summarise

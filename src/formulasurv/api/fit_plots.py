@@ -8,12 +8,12 @@ from formulasurv.checks import observed, replicates
 from formulasurv.checks.pit import loo_pit
 from formulasurv.checks.uniformity import ecdf_differences
 from formulasurv.errors import unknown
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Posterior
 from formulasurv.predict.bands import bands
 from formulasurv.predict.curve_tables import curve_table, group_modes
 from formulasurv.predict.hazard_ratios import hazard_ratio_tables
 from formulasurv.predict.intervals import PROB, check_prob
-from formulasurv.spec.splits import By, Split
+from formulasurv.spec import By, Split
 from formulasurv.summaries import parameters
 
 _OVERLAID = 50

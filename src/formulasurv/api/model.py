@@ -15,15 +15,13 @@ from formulasurv.checks.calibration import calibration_ranks
 from formulasurv.checks.observed import observed_data
 from formulasurv.data.frames import Data
 from formulasurv.errors import warn
-from formulasurv.inference import bambi
-from formulasurv.inference.methods import fit_and_check
+from formulasurv.inference import PRIOR, Settings, bambi, fit_and_check, fresh_seed
 from formulasurv.inference.methods.prior import FromPrior
-from formulasurv.inference.settings import PRIOR, Settings, fresh_seed
-from formulasurv.likelihood.family import Family
+from formulasurv.likelihood import Family
 from formulasurv.predict.responses import draw_responses
+from formulasurv.spec import By
 from formulasurv.spec.build import specify
 from formulasurv.spec.distribution_choice import FamilyChoice
-from formulasurv.spec.splits import By
 from formulasurv.spec.widening import widen_defaults
 from formulasurv.storage import netcdf
 

@@ -6,12 +6,9 @@ import pandas as pd
 from formulasurv.errors import counted
 from formulasurv.families.spline import SplineFamily
 from formulasurv.helpers import notebook
-from formulasurv.inference.diagnosis import Diagnosis
-from formulasurv.inference.methods import method_of
-from formulasurv.inference.posterior import Posterior
-from formulasurv.likelihood.family import Support
-from formulasurv.spec.names import Name
-from formulasurv.spec.specification import Specification
+from formulasurv.inference import Diagnosis, Posterior, method_of
+from formulasurv.likelihood import Support
+from formulasurv.spec import Name, Specification
 
 _FORMATS = {"ess_bulk": "{:.0f}".format, "ess_tail": "{:.0f}".format, "r_hat": "{:.3f}".format}
 

@@ -9,17 +9,13 @@ import pandas as pd
 
 from formulasurv.helpers.arrays import thin
 from formulasurv.helpers.progress import run_tasks
-from formulasurv.inference.diagnosis import Diagnosis
-from formulasurv.inference.methods import fit_and_check
+from formulasurv.inference import Diagnosis, Posterior, Settings, fit_and_check
 from formulasurv.inference.methods.prior import draw_from_prior
-from formulasurv.inference.posterior import Posterior
-from formulasurv.inference.settings import Settings
-from formulasurv.likelihood.family import Support
+from formulasurv.likelihood import Support
 from formulasurv.predict.pointwise import total_log_likelihood
 from formulasurv.predict.simulate import simulate
 from formulasurv.priors.distributions import Constant
-from formulasurv.spec.linear import Linear
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Linear, Specification
 
 RANKS = 100
 """The truth is ranked among one draw fewer than this."""

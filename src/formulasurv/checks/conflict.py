@@ -13,13 +13,10 @@ from scipy import special
 
 from formulasurv.checks.score_tests import LEAST_SHARE, distances_from_priors
 from formulasurv.helpers.arrays import Floats
-from formulasurv.inference import bambi
-from formulasurv.inference.diagnosis import Diagnosis
-from formulasurv.inference.posterior import Posterior
-from formulasurv.likelihood.links import LINKS, Link
+from formulasurv.inference import Diagnosis, Posterior, bambi
+from formulasurv.likelihood import LINKS, Link
 from formulasurv.priors.distributions import BambiPrior, Constant, Prior
-from formulasurv.spec.names import Name
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Name, Specification
 
 _FAR = 3.0
 """In standard deviations."""

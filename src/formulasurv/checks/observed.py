@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood import Records, Support
 from formulasurv.likelihood.estimators import observed_cdf, with_tied_times
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.records import Records
-from formulasurv.spec.specification import Specification
-from formulasurv.spec.splits import MAX_PLOTTED_LEVELS, By, Split
+from formulasurv.spec import By, Specification, Split
+from formulasurv.spec.splits import MAX_PLOTTED_LEVELS
 
 _FEW_VALUES = 6
 

@@ -9,9 +9,8 @@ from formulasurv.crossval.loo import relative_efficiency
 from formulasurv.crossval.units import Observations, units_of
 from formulasurv.helpers import psis
 from formulasurv.helpers.arrays import Floats, Ints, thin
-from formulasurv.inference.posterior import Posterior
-from formulasurv.inference.settings import fresh_seed
-from formulasurv.likelihood.row_likelihood import Likelihood
+from formulasurv.inference import Posterior, fresh_seed
+from formulasurv.likelihood import Likelihood
 from formulasurv.predict.pointwise import map_records
 from formulasurv.predict.simulate import simulate
 

@@ -7,15 +7,13 @@ import pandas as pd
 
 from formulasurv.checks.observed import as_estimated, records_by_level
 from formulasurv.helpers.arrays import Bools, Floats, Ints, chunks, thin
-from formulasurv.inference.posterior import Posterior
-from formulasurv.likelihood import turnbull
+from formulasurv.inference import Posterior
+from formulasurv.likelihood import Records, turnbull
 from formulasurv.likelihood.estimators import needs_cells, product_limit
-from formulasurv.likelihood.records import Records
 from formulasurv.predict.intervals import check_prob, interval
 from formulasurv.predict.prediction import beside
 from formulasurv.predict.simulate import simulate
-from formulasurv.spec.linear import Linear
-from formulasurv.spec.splits import Split
+from formulasurv.spec import Linear, Split
 
 _MOST_VALUES = 1000
 MOST_INDIVIDUALS = 200_000

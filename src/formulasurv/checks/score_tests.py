@@ -9,11 +9,9 @@ import numpy as np
 from scipy import sparse, special, stats
 
 from formulasurv.helpers.arrays import Floats, Ints, chunks, thin
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Posterior
 from formulasurv.likelihood.curvature import row_derivatives
-from formulasurv.spec.linear import Linear
-from formulasurv.spec.names import Draws, Name
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Linear, Name, Specification
 
 LEAST_SHARE = 0.15
 """Of a variance or of the information. A smaller remainder is lost in Monte Carlo error."""

@@ -8,8 +8,7 @@ import xarray as xr
 from arviz_stats import psense
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.inference import bambi
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Posterior, bambi
 from formulasurv.predict.pointwise import total_log_likelihood
 from formulasurv.priors.distributions import BambiPrior, Prior
 

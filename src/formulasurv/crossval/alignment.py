@@ -9,8 +9,8 @@ from formulasurv.crossval.units import Units
 from formulasurv.data.frames import select
 from formulasurv.data.levels import nests
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.family import Support
-from formulasurv.spec.specification import Specification
+from formulasurv.likelihood import Support
+from formulasurv.spec import Specification
 
 
 def align(specs: Mapping[str, Specification]) -> dict[str, Ints]:

@@ -18,9 +18,7 @@ from formulasurv.helpers.arrays import Floats, Ints, chunks, thin
 from formulasurv.helpers.psis import log_sum_exp
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.likelihood.curvature import row_derivatives
-from formulasurv.spec.linear import Linear
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Linear, Specification
 from formulasurv.spec.terms.group import Group
 
 _NODES = {1: 13, 2: 7, 3: 5}

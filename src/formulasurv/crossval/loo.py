@@ -14,10 +14,7 @@ from formulasurv.crossval.units import Units
 from formulasurv.helpers import psis
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.helpers.progress import run_tasks
-from formulasurv.inference import engines
-from formulasurv.inference.methods import fit_and_check, method_of
-from formulasurv.inference.posterior import Posterior
-from formulasurv.inference.settings import Settings
+from formulasurv.inference import Posterior, Settings, engines, fit_and_check, method_of
 
 _MOST_REFITS = 20
 _MOST_WORK = 6e9

@@ -7,8 +7,8 @@ from formulasurv.errors import listing, unknown
 from formulasurv.formula.parser import parse_formula
 from formulasurv.formula.right_side import read_right_side, spell_right_side
 from formulasurv.formula.syntax import spell
+from formulasurv.spec import Specification
 from formulasurv.spec.priors.stated import without
-from formulasurv.spec.specification import Specification
 from formulasurv.spec.terms import SMOOTHS
 
 

@@ -10,13 +10,12 @@ from formulasurv.data.levels import factorize
 from formulasurv.errors import listing
 from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.helpers.threads import map_pieces
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Posterior
 from formulasurv.predict.pointwise import map_records
 from formulasurv.predict.prediction import storable_labels
 from formulasurv.priors.distributions import Constant
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
-from formulasurv.spec.splits import By, labels_by
+from formulasurv.spec import By, Draws, Specification
+from formulasurv.spec.splits import labels_by
 
 Reduction = Callable[[Floats], Sequence[Floats]]
 """From log-likelihoods as (units, draws) to a few figures for each unit."""

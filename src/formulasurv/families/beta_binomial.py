@@ -4,8 +4,7 @@ import numpy as np
 
 from formulasurv.families.counting import log_choose, summed_tails
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.likelihood.kernel import Kernel, Point
+from formulasurv.likelihood import Family, Kernel, Parameter, Point, Support
 from formulasurv.native.dual import Dual, clip, constant, exp
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from formulasurv.families.counting import log_choose, summed_tails
-from formulasurv.likelihood.family import Family, Support
-from formulasurv.likelihood.kernel import Kernel, Point
+from formulasurv.likelihood import Family, Kernel, Point, Support
 from formulasurv.native.dual import Dual, exp, softplus
 from formulasurv.native.jit import inline
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.kernel import Point, Series
+from formulasurv.likelihood import Point
+from formulasurv.likelihood.kernel import Series
 from formulasurv.native.dual import Dual, constant
 from formulasurv.native.jit import inline
 

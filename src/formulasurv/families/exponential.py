@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from formulasurv.families.standard import MINIMUM_GUMBEL, time_family
-from formulasurv.likelihood.kernel import Point
+from formulasurv.likelihood import Point
 from formulasurv.native.dual import Dual, constant
 from formulasurv.native.jit import inline
 

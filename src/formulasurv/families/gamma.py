@@ -4,7 +4,7 @@ import numpy as np
 
 from formulasurv.families.log_gamma import LOG_GAMMA, Shape, shape_of, standardise
 from formulasurv.families.standard import time_family
-from formulasurv.likelihood.family import Parameter
+from formulasurv.likelihood import Parameter
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from formulasurv.families.standard import NORMAL
-from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.likelihood.kernel import Kernel, Point
+from formulasurv.likelihood import Family, Kernel, Parameter, Point, Support
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

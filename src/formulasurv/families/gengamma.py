@@ -6,7 +6,7 @@ from scipy import special
 from formulasurv.families.log_gamma import LOG_GAMMA, shape_of, standardise
 from formulasurv.families.standard import time_family
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Parameter
+from formulasurv.likelihood import Parameter
 
 
 def _mean(scale: Floats, sigma: Floats, q: Floats) -> Floats:

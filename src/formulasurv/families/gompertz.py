@@ -5,8 +5,7 @@ from scipy import special
 
 from formulasurv.families.standard import MINIMUM_GUMBEL, time_family
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Parameter
-from formulasurv.likelihood.kernel import Point
+from formulasurv.likelihood import Parameter, Point
 from formulasurv.native import elementary
 from formulasurv.native.dual import Dual, chain
 from formulasurv.native.jit import inline

@@ -11,7 +11,8 @@ from scipy import special
 
 from formulasurv.families.standard import Standard
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.kernel import Point, Series
+from formulasurv.likelihood import Point
+from formulasurv.likelihood.kernel import Series
 from formulasurv.native.dual import Dual, chain, clip, constant, exp, log, log1p, sqrt
 from formulasurv.native.jit import helper, inline
 from formulasurv.native.special import (

@@ -3,8 +3,7 @@
 import numpy as np
 
 from formulasurv.families.standard import LOGISTIC, time_family
-from formulasurv.likelihood.family import Parameter
-from formulasurv.likelihood.kernel import Point
+from formulasurv.likelihood import Parameter, Point
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

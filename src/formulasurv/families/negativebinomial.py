@@ -1,8 +1,7 @@
 """Counts with variance mean + mean**2 / shape."""
 
 from formulasurv.families.counting import draw_poisson, log_inverse_factorial, summed_tails
-from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.likelihood.kernel import Kernel, Point
+from formulasurv.likelihood import Family, Kernel, Parameter, Point, Support
 from formulasurv.native.dual import Dual, constant, exp, softplus
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_rising

@@ -3,8 +3,7 @@
 from typing import Any
 
 from formulasurv.families.counting import draw_poisson, log_inverse_factorial, summed_tails
-from formulasurv.likelihood.family import Family, Support
-from formulasurv.likelihood.kernel import Kernel, Point
+from formulasurv.likelihood import Family, Kernel, Point, Support
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 

@@ -5,22 +5,21 @@ from typing import Any
 
 from formulasurv.errors import unknown
 from formulasurv.families.bambi.records import BAMBI_FAMILIES, UNSUPPORTED
-from formulasurv.families.beta_binomial import BETA_BINOMIAL as BETA_BINOMIAL
-from formulasurv.families.binomial import BERNOULLI as BERNOULLI
-from formulasurv.families.binomial import BINOMIAL as BINOMIAL
-from formulasurv.families.exponential import EXPONENTIAL as EXPONENTIAL
-from formulasurv.families.gamma import GAMMA as GAMMA
-from formulasurv.families.gaussian import GAUSSIAN as GAUSSIAN
-from formulasurv.families.gengamma import GENGAMMA as GENGAMMA
-from formulasurv.families.gompertz import GOMPERTZ as GOMPERTZ
-from formulasurv.families.loglogistic import LOGLOGISTIC as LOGLOGISTIC
-from formulasurv.families.lognormal import LOGNORMAL as LOGNORMAL
-from formulasurv.families.negativebinomial import NEGATIVE_BINOMIAL as NEGATIVE_BINOMIAL
-from formulasurv.families.poisson import POISSON as POISSON
-from formulasurv.families.spline import SPLINE as SPLINE
-from formulasurv.families.weibull import WEIBULL as WEIBULL
+from formulasurv.families.beta_binomial import BETA_BINOMIAL
+from formulasurv.families.binomial import BERNOULLI, BINOMIAL
+from formulasurv.families.exponential import EXPONENTIAL
+from formulasurv.families.gamma import GAMMA
+from formulasurv.families.gaussian import GAUSSIAN
+from formulasurv.families.gengamma import GENGAMMA
+from formulasurv.families.gompertz import GOMPERTZ
+from formulasurv.families.loglogistic import LOGLOGISTIC
+from formulasurv.families.lognormal import LOGNORMAL
+from formulasurv.families.negativebinomial import NEGATIVE_BINOMIAL
+from formulasurv.families.poisson import POISSON
+from formulasurv.families.spline import SPLINE
+from formulasurv.families.weibull import WEIBULL
 from formulasurv.helpers.registry import imported
-from formulasurv.likelihood.family import Family
+from formulasurv.likelihood import Family
 
 FAMILIES = {family.name: family for family in [*imported(globals(), Family), *BAMBI_FAMILIES]}
 

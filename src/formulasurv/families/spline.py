@@ -19,8 +19,7 @@ from formulasurv.errors import DataError
 from formulasurv.families import spline_kernel
 from formulasurv.families.standard import NODES, WEIGHTS
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Family, Parameter, Records, Support
 
 MAX_KNOTS = 20
 _INTERPOLATED = 14

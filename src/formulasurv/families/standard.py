@@ -11,8 +11,8 @@ import numpy as np
 from scipy import special
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.likelihood.kernel import Kernel, Point, Tails
+from formulasurv.likelihood import Family, Kernel, Parameter, Point, Support
+from formulasurv.likelihood.kernel import Tails
 from formulasurv.native.dual import Dual, exp, softplus
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_gumbel_tail, log_normal_cdf, log_normal_density

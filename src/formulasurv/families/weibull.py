@@ -4,8 +4,7 @@ import numpy as np
 from scipy import special
 
 from formulasurv.families.standard import MINIMUM_GUMBEL, time_family
-from formulasurv.likelihood.family import Parameter
-from formulasurv.likelihood.kernel import Point
+from formulasurv.likelihood import Parameter, Point
 from formulasurv.native.dual import Dual, exp
 from formulasurv.native.jit import inline
 from formulasurv.native.special import log_factorial

@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 from formulasurv.helpers.arrays import Floats
 from formulasurv.inference.posterior import Posterior, Trace
 from formulasurv.inference.settings import Effort, Settings
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Specification
 
 
 class Engine(ABC):

@@ -8,7 +8,7 @@ from formulasurv.inference.engine import Engine
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Settings, check_size
 from formulasurv.priors.distributions import BambiPrior
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 ENGINES = ("auto", "compiled", "bambi")
 SETUP_WORK = {"compiled": 0, "bambi": 1e9}

@@ -9,8 +9,7 @@ import xarray as xr
 
 from formulasurv.helpers.arrays import Floats
 from formulasurv.inference.settings import PRIOR, Effort, Settings
-from formulasurv.spec.names import Draws, Name
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Name, Specification
 
 
 @dataclass(frozen=True)

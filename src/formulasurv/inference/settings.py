@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulasurv.helpers.arrays import check_cells
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 PRIOR = "prior"
 """The engine and the method of draws from the prior."""

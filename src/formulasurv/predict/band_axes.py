@@ -8,13 +8,12 @@ import pandas as pd
 from formulasurv.data.levels import factorize
 from formulasurv.errors import unknown
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Support
+from formulasurv.likelihood import Support
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.simulate import running_totals, simulate
 from formulasurv.predict.typical import is_categorical
-from formulasurv.spec.linear import Linear
+from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.running_totals import RunningTotals
-from formulasurv.spec.specification import Specification
 
 _POINTS = 80
 

@@ -12,12 +12,10 @@ from formulasurv.predict.intervals import interval
 from formulasurv.predict.prediction import beside
 from formulasurv.predict.rows import row_weights
 from formulasurv.predict.typical import held_note, named_factors, typical_row
-from formulasurv.spec.linear import Linear, check_groups
-from formulasurv.spec.names import Draws
+from formulasurv.spec import By, Draws, Linear, Specification, Split
+from formulasurv.spec.linear import check_groups
 from formulasurv.spec.outcome.response import read_trials
 from formulasurv.spec.outcome.running_totals import RunningTotals
-from formulasurv.spec.specification import Specification
-from formulasurv.spec.splits import By, Split
 
 
 @dataclass(frozen=True)

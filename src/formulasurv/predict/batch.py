@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.links import LINKS
-from formulasurv.spec.linear import Linear
+from formulasurv.likelihood import LINKS, Distribution
+from formulasurv.spec import Linear
 
 
 @dataclass(frozen=True)

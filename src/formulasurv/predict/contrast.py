@@ -13,9 +13,8 @@ from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.prediction import Prediction, average_table
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights, rows_for
-from formulasurv.spec.linear import Linear, check_groups
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Linear, Specification
+from formulasurv.spec.linear import check_groups
 
 _SCALES = {"difference": np.subtract, "ratio": np.divide}
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.helpers.arrays import Floats, Ints, thin
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Posterior
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.prediction import average_table, distinct_rows
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.typical import named_factors
-from formulasurv.spec.linear import Linear, check_groups
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Linear, Specification
+from formulasurv.spec.linear import check_groups
 
 _POINTS = 60
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 4000

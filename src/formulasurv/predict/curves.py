@@ -8,8 +8,7 @@ import numpy as np
 from scipy import integrate, special
 
 from formulasurv.helpers.arrays import Bools, Floats
-from formulasurv.likelihood.records import Records
-from formulasurv.likelihood.row_likelihood import Likelihood
+from formulasurv.likelihood import Likelihood, Records
 from formulasurv.predict import inversion, means
 from formulasurv.predict.mixture import Mixture
 

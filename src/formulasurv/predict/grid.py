@@ -12,7 +12,7 @@ import numpy as np
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.predict.batch import Batch, divide
-from formulasurv.spec.linear import Linear
+from formulasurv.spec import Linear
 
 _SPACINGS = (0.2, 0.1, 0.05)
 _MOST_ROUGHNESS = 1e-3

@@ -10,8 +10,8 @@ from formulasurv.data.levels import factorize
 from formulasurv.errors import unknown
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
-from formulasurv.inference.posterior import Posterior
-from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.inference import Posterior
+from formulasurv.likelihood import LOCATION
 from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights
@@ -23,8 +23,8 @@ from formulasurv.predict.typical import (
     typical_row,
     weighted_quantiles,
 )
-from formulasurv.spec.specification import Specification
-from formulasurv.spec.splits import By, Split, check_plottable, names_in
+from formulasurv.spec import By, Specification, Split
+from formulasurv.spec.splits import check_plottable, names_in
 
 _POINTS = 60
 _FEW_VALUES = 4

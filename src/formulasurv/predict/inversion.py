@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.records import Records
-from formulasurv.likelihood.row_likelihood import Likelihood
+from formulasurv.likelihood import Distribution, Likelihood, Records
 
 
 def score_cells(

@@ -6,8 +6,7 @@ import numpy as np
 
 from formulasurv.families.standard import NODES, WEIGHTS
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Distribution, Records
 from formulasurv.predict.inversion import invert_window, score_cells, walk_counts
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.predict.batch import Batch, divide
-from formulasurv.spec.linear import Linear
+from formulasurv.spec import Linear
 
 _BIN_WIDTH = 0.5
 

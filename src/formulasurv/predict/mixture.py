@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from formulasurv.helpers.arrays import Floats, Ints, chunks
-from formulasurv.likelihood.distribution import Distribution
+from formulasurv.likelihood import Distribution
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.merging import merge_locations
 

@@ -6,9 +6,7 @@ import numpy as np
 
 from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.helpers.threads import map_pieces
-from formulasurv.spec.linear import Linear
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Linear, Specification
 
 
 def map_records[T](

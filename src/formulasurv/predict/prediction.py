@@ -16,8 +16,8 @@ from formulasurv.helpers.threads import map_pieces
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights, rows_for
-from formulasurv.spec.linear import Linear, check_groups
-from formulasurv.spec.names import Draws
+from formulasurv.spec import Draws, Linear
+from formulasurv.spec.linear import check_groups
 
 
 @dataclass(frozen=True)

@@ -13,17 +13,15 @@ from formulasurv.errors import DataError, unknown
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Records, Support
 from formulasurv.predict import means, simulate
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import AveragedCurves, Curves, score
 from formulasurv.predict.grid import Grid
 from formulasurv.predict.merging import merge_rows
 from formulasurv.predict.mixture import Mixture, mixtures
-from formulasurv.spec.linear import Linear
+from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.response import read_trials, read_window
-from formulasurv.spec.specification import Specification
 
 _CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
 _FEW_ROWS = 10

@@ -8,7 +8,7 @@ import pandas as pd
 from formulasurv.helpers.arrays import Floats
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.simulate import simulate
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 _LARGEST_COUNT = 2.0**62
 """A wide prior can give a count that no integer holds."""

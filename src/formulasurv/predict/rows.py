@@ -8,8 +8,8 @@ from formulasurv.errors import DataError
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
 from formulasurv.predict.quantities import Quantity
+from formulasurv.spec import Specification
 from formulasurv.spec.outcome.response import read_trials, read_weights
-from formulasurv.spec.specification import Specification
 
 
 def rows_for(

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Distribution, Records
 from formulasurv.predict.inversion import invert_counts, invert_window
 
 _REJECTION_ROUNDS = 8

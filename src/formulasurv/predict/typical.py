@@ -10,7 +10,7 @@ from formulasurv.data import categories
 from formulasurv.data.levels import factorize, nests
 from formulasurv.formula.syntax import Call, columns_of
 from formulasurv.helpers.arrays import Floats
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 from formulasurv.spec.splits import labels_by
 
 

@@ -17,7 +17,7 @@ from formulasurv.formula.parser import parse_formula
 from formulasurv.formula.right_side import RightSide, read_right_side
 from formulasurv.formula.syntax import Column, Node, columns_of, rewrite, spell_formula
 from formulasurv.helpers.arrays import Bools
-from formulasurv.likelihood.distribution import LOCATION, Distribution
+from formulasurv.likelihood import LOCATION, Distribution
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.design import Design
 from formulasurv.spec.distribution_choice import FamilyChoice, choose_distribution, choose_family

@@ -11,11 +11,9 @@ from formulasurv.families.spline import SPLINE, Spline, SplineFamily
 from formulasurv.formula.foreign import family_advice
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.formula.syntax import Column, Node
-from formulasurv.likelihood.distribution import LOCATION, Distribution
-from formulasurv.likelihood.family import Family, Support
+from formulasurv.likelihood import LOCATION, Distribution, Family, Records, Support
 from formulasurv.likelihood.links import can_convert
 from formulasurv.likelihood.modifiers import MODIFIERS
-from formulasurv.likelihood.records import Records
 from formulasurv.spec.terms.spline_steps import steps_of
 
 FamilyChoice = str | Spline | Family | None

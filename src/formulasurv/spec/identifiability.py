@@ -6,8 +6,7 @@ from formulasurv.data.levels import factorize
 from formulasurv.errors import DataError, listing, warn
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Bools, Floats
-from formulasurv.likelihood.distribution import LOCATION
-from formulasurv.likelihood.family import Support
+from formulasurv.likelihood import LOCATION, Support
 from formulasurv.spec.names import Name
 from formulasurv.spec.specification import Specification
 from formulasurv.spec.terms.population import Population

@@ -10,9 +10,8 @@ import numpy as np
 from scipy import linalg
 
 from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood import LOCATION, Link
 from formulasurv.likelihood.curvature import row_derivatives
-from formulasurv.likelihood.distribution import LOCATION
-from formulasurv.likelihood.links import Link
 from formulasurv.priors.distributions import Constant
 from formulasurv.spec.names import Name
 from formulasurv.spec.specification import Specification

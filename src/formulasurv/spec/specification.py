@@ -10,8 +10,7 @@ import pandas as pd
 from formulasurv.data.expressions import Evaluator
 from formulasurv.data.levels import Factor
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Distribution, Records
 from formulasurv.spec.design import Design
 from formulasurv.spec.names import Draws, Name
 from formulasurv.spec.outcome.outcome import Outcome

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.links import Link
+from formulasurv.likelihood import Link
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.build import assign_priors
 from formulasurv.spec.names import Name

@@ -17,9 +17,9 @@ from formulasurv.data.frames import select
 from formulasurv.errors import FormulasurvWarning
 from formulasurv.families.registry import FAMILIES
 from formulasurv.families.spline import Spline, SplineFamily
-from formulasurv.inference.posterior import Posterior, Run
-from formulasurv.inference.settings import Effort, Settings
-from formulasurv.likelihood.family import Family
+from formulasurv.inference import Effort, Posterior, Settings
+from formulasurv.inference.posterior import Run
+from formulasurv.likelihood import Family
 from formulasurv.predict.prediction import row_labels
 from formulasurv.spec.build import specify
 from formulasurv.spec.distribution_choice import FamilyChoice

@@ -8,9 +8,8 @@ import numpy as np
 from formulasurv.inference import bambi
 from formulasurv.priors.distributions import AnyPrior, BambiPrior, Constant, Prior
 from formulasurv.priors.notation import LKJ
-from formulasurv.spec.names import Name
+from formulasurv.spec import Name, Specification
 from formulasurv.spec.priors.assignment import Priors
-from formulasurv.spec.specification import Specification
 
 
 def encode_priors(spec: Specification) -> dict[str, Any]:

@@ -12,9 +12,8 @@ from formulasurv.crossval.individuals import Individuals, can_spell_out
 from formulasurv.crossval.units import Observations
 from formulasurv.errors import warn
 from formulasurv.helpers.arrays import check_cells
+from formulasurv.inference import PRIOR, Posterior
 from formulasurv.inference.methods.prior import draw_from_prior
-from formulasurv.inference.posterior import Posterior
-from formulasurv.inference.settings import PRIOR
 from formulasurv.predict.pointwise import row_log_likelihood
 from formulasurv.predict.prediction import label_draws, row_labels
 from formulasurv.spec.outcome.running_totals import RunningTotals

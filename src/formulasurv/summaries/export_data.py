@@ -6,17 +6,16 @@ import xarray as xr
 from formulasurv.crossval.individuals import Individuals
 from formulasurv.crossval.units import Observations
 from formulasurv.helpers.arrays import check_cells, chunks, thin
-from formulasurv.inference.posterior import Posterior, tree_name
-from formulasurv.likelihood.family import Support
+from formulasurv.inference import Posterior
+from formulasurv.inference.posterior import tree_name
+from formulasurv.likelihood import Records, Support
 from formulasurv.likelihood.modifiers.cure import CURE
-from formulasurv.likelihood.records import Records
 from formulasurv.predict.prediction import label_draws, row_labels
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.responses import as_integers
 from formulasurv.predict.simulate import running_totals, simulate
-from formulasurv.spec.linear import Linear
+from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.running_totals import RunningTotals
-from formulasurv.spec.specification import Specification
 
 _NEGLIGIBLE_SHARE = 0.01
 _LEFT_OUT = (

@@ -9,8 +9,8 @@ import pandas as pd
 
 from formulasurv.errors import unknown
 from formulasurv.helpers.arrays import Floats
-from formulasurv.inference.posterior import Posterior
-from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.inference import Posterior
+from formulasurv.likelihood import LOCATION
 from formulasurv.predict.intervals import interval
 
 MAX_NAMED = 40

@@ -6,11 +6,9 @@ from formulasurv.errors import unknown
 from formulasurv.families.spline import SplineFamily
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
-from formulasurv.inference.posterior import Posterior
-from formulasurv.likelihood.distribution import LOCATION
-from formulasurv.likelihood.family import Support
-from formulasurv.spec.names import Name
-from formulasurv.spec.specification import Specification
+from formulasurv.inference import Posterior
+from formulasurv.likelihood import LOCATION, Support
+from formulasurv.spec import Name, Specification
 
 _LINK_RATIOS = {"logit": "odds", "cloglog": "hazard"}
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from formulasurv.inference.methods import method_of
-from formulasurv.inference.posterior import Posterior
+from formulasurv.inference import Posterior, method_of
 from formulasurv.predict.intervals import interval
 from formulasurv.summaries.ratios import coefficient_ratios
 

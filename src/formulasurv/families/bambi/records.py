@@ -6,7 +6,7 @@ import numpy as np
 
 from formulasurv.families import bambi
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.family import Family, Parameter, Support
+from formulasurv.likelihood import Family, Parameter, Support
 
 UNSUPPORTED = ("categorical", "cumulative", "sratio", "multinomial", "dirichlet_multinomial")
 
@@ -74,6 +74,8 @@ BAMBI_FAMILIES = [
         (_scale("sigma"), Parameter("nu", "gamma(2, 0.1)")),
         lambda mu, sigma, nu: np.where(nu > 1, mu, np.nan),
         "centre",
+        # PyMC's draw divides by zero where a prior allows a tiny nu.
+        lambda rng, trials, mu, sigma, nu: mu + sigma * rng.standard_t(nu, np.shape(mu)),
     ),
     _family("laplace", Support.REAL, _REAL, (_scale("b"),)),
     _family(

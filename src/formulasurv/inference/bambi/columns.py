@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.spec.design import Design
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Design, Specification
 
 Reader = Callable[[Design], Any]
 """Gives a column's values for any rows; or a matrix, whose columns then share one name."""

@@ -5,7 +5,7 @@ import xarray as xr
 from formulasurv.inference.bambi.translation import Translation
 from formulasurv.inference.posterior import tree_name
 from formulasurv.priors.distributions import Constant
-from formulasurv.spec.names import Name
+from formulasurv.spec import Name
 
 
 def with_bambis_names(posterior: xr.Dataset, translation: Translation) -> xr.Dataset:

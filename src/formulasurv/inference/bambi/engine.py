@@ -14,8 +14,7 @@ from formulasurv.inference.engine import Engine
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Effort, Settings
 from formulasurv.priors.distributions import BambiPrior, Prior
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Specification
 
 _TUNING = nutpie_run.Tuning(warmup=1000)
 

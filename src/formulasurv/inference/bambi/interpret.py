@@ -10,7 +10,7 @@ from formulasurv.data.expressions import as_numbers
 from formulasurv.data.levels import factorize
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 
 def expose_columns(model: Any, spec: Specification) -> None:

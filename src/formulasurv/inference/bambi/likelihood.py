@@ -13,11 +13,11 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import numba_funcify
 
 from formulasurv.families.bambi.densities import pymc_distribution
+from formulasurv.likelihood import LOCATION
 from formulasurv.likelihood.blocks import Request, evaluate_draws_address
-from formulasurv.likelihood.distribution import LOCATION
 from formulasurv.native.jit import call
 from formulasurv.native.memory import Packed, unpack
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 
 class RowLikelihood(Op):

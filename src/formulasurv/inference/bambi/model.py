@@ -16,10 +16,9 @@ from formulasurv.helpers.arrays import Floats
 from formulasurv.inference.bambi.draws import with_bambis_names
 from formulasurv.inference.bambi.interpret import expose_columns
 from formulasurv.inference.bambi.translation import Translation
-from formulasurv.likelihood.links import LINKS
-from formulasurv.spec.design import Design
+from formulasurv.likelihood import LINKS
+from formulasurv.spec import Design, Specification
 from formulasurv.spec.outcome.response import read_response
-from formulasurv.spec.specification import Specification
 
 _ROW = "__obs__"
 """Bambi's name for the dimension of the rows."""

@@ -26,12 +26,9 @@ from formulasurv.inference.bambi.priors import (
     to_bambi,
     uncentred_priors,
 )
-from formulasurv.likelihood.distribution import LOCATION
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.records import Records
-from formulasurv.spec.design import Design
-from formulasurv.spec.names import INTERCEPT, Name
-from formulasurv.spec.specification import Specification
+from formulasurv.likelihood import LOCATION, Records, Support
+from formulasurv.spec import Design, Name, Specification
+from formulasurv.spec.names import INTERCEPT
 from formulasurv.spec.terms.group import Group
 from formulasurv.spec.terms.population import Population
 from formulasurv.spec.terms.smooth import Smooth

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.distribution import LOCATION
-from formulasurv.spec.names import Name
+from formulasurv.likelihood import LOCATION
+from formulasurv.spec import Name, Specification
 from formulasurv.spec.priors.scaling import one_sided
-from formulasurv.spec.specification import Specification
 
 _FAR = 50
 """In median distances from a column's median."""

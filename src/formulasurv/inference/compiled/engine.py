@@ -10,8 +10,7 @@ from formulasurv.inference.engine import Engine
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Effort, Settings
 from formulasurv.priors.correlation import correlation_factor
-from formulasurv.spec.names import Draws
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Specification
 
 _WARMUP = 300
 _MANY = 20

@@ -9,11 +9,10 @@ from formulasurv.inference.compiled.cliffs import find_cliffs
 from formulasurv.inference.compiled.density import ONE, ZERO
 from formulasurv.inference.compiled.rows import ABSENT, Data
 from formulasurv.inference.compiled.scalars import CLIFF_REACH, PRIOR_FIELDS, encode
-from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.likelihood import LOCATION
 from formulasurv.priors.correlation import partial_priors
 from formulasurv.priors.distributions import BambiPrior, Constant, Prior
-from formulasurv.spec.names import Name
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Name, Specification
 
 _FEW_LEVELS = 15
 

@@ -15,7 +15,7 @@ from formulasurv.inference.compiled.lifting import (
     Lifts,
 )
 from formulasurv.inference.compiled.rows import ABSENT
-from formulasurv.likelihood.distribution import LOCATION
+from formulasurv.likelihood import LOCATION
 
 _SOFTNESS = 2.0
 """In standard errors of the intercept that is lifted, given all the other parameters."""

@@ -8,7 +8,7 @@ from formulasurv.inference.methods.prior import FromPrior
 from formulasurv.inference.methods.variational import Variational
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import PRIOR, Settings
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 _FITTING: dict[str, Method] = {"nuts": Nuts(), "variational": Variational()}
 

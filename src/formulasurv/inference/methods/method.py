@@ -11,8 +11,7 @@ from formulasurv.inference.diagnosis import Diagnosis
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Settings
 from formulasurv.priors.distributions import Constant
-from formulasurv.spec.names import Name
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Name, Specification
 
 _LEAST_DRAWS = 8
 

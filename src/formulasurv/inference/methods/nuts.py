@@ -11,7 +11,7 @@ from formulasurv.inference.methods.method import Method
 from formulasurv.inference.methods.nuts_checks import MAX_R_HAT, check_sampling, shortfall
 from formulasurv.inference.posterior import Posterior, Run
 from formulasurv.inference.settings import Effort, Settings
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 _MOST_RUNS = 4
 _MOST_WORK = 4e9

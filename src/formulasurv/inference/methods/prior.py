@@ -10,9 +10,7 @@ from formulasurv.inference.methods.method import Method
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Settings, check_size
 from formulasurv.priors.distributions import BambiPrior
-from formulasurv.spec.linear import Linear
-from formulasurv.spec.names import Draws, Name
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Draws, Linear, Name, Specification
 
 _MOST_BATCHES = 200
 

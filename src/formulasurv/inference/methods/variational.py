@@ -8,7 +8,7 @@ from formulasurv.inference.diagnosis import MIN_ESS, Diagnosis
 from formulasurv.inference.methods.method import Method
 from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Settings
-from formulasurv.spec.specification import Specification
+from formulasurv.spec import Specification
 
 
 class Variational(Method):

@@ -2,6 +2,6 @@
 
 from formulasurv.helpers.registry import imported
 from formulasurv.likelihood.distribution import Modifier
-from formulasurv.likelihood.modifiers.cure import CURE as CURE
+from formulasurv.likelihood.modifiers.cure import CURE
 
 MODIFIERS = {own.parameter.name: own for own in imported(globals(), Modifier)}  # type: ignore[type-abstract]

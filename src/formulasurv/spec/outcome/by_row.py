@@ -8,10 +8,8 @@ import pandas as pd
 
 from formulasurv.errors import counted
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood import turnbull
+from formulasurv.likelihood import Records, Support, turnbull
 from formulasurv.likelihood.estimators import needs_cells, product_limit
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.records import Records
 from formulasurv.spec.outcome.observation import Observation
 
 

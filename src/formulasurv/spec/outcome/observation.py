@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Records, Support
 
 
 class Observation(ABC):

@@ -7,9 +7,7 @@ import numpy as np
 
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.records import Records
-from formulasurv.likelihood.row_likelihood import Likelihood
+from formulasurv.likelihood import Distribution, Likelihood, Records
 from formulasurv.spec.outcome.observation import Observation
 from formulasurv.spec.predictor import Predictor
 

@@ -12,8 +12,7 @@ from formulasurv.errors import DataError, FormulaError, counted, listing, warn
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.formula.syntax import Column, Node, Operation
 from formulasurv.helpers.arrays import Bools, Floats, Ints
-from formulasurv.likelihood.family import Family, Support
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import Family, Records, Support
 from formulasurv.spec.outcome.bounds import INTERVAL, LEFT, NONE, RIGHT, read_censoring
 from formulasurv.spec.outcome.by_row import ByRow
 from formulasurv.spec.outcome.observation import Observation

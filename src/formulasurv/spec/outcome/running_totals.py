@@ -10,9 +10,8 @@ from formulasurv.data.frames import refuse_rows
 from formulasurv.data.levels import factorize
 from formulasurv.errors import counted
 from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood import Records, Support
 from formulasurv.likelihood.estimators import tie_times
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.records import Records
 from formulasurv.spec.outcome.observation import Observation
 
 

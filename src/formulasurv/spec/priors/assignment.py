@@ -10,9 +10,7 @@ from scipy import special
 
 from formulasurv.errors import PriorError
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.distribution import LOCATION, Distribution
-from formulasurv.likelihood.links import LINKS, Link
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import LINKS, LOCATION, Distribution, Link, Records
 from formulasurv.priors.distributions import AnyPrior, BambiPrior, Constant, Prior
 from formulasurv.priors.notation import LKJ, Between, Stated, read_prior
 from formulasurv.spec.coding import Coding

@@ -8,10 +8,7 @@ import pandas as pd
 
 from formulasurv.formula.syntax import Node, columns_of
 from formulasurv.helpers.arrays import Bools, Floats
-from formulasurv.likelihood.distribution import Distribution
-from formulasurv.likelihood.family import Support
-from formulasurv.likelihood.links import LINKS
-from formulasurv.likelihood.records import Records
+from formulasurv.likelihood import LINKS, Distribution, Records, Support
 from formulasurv.spec.coding import Coding
 
 _FAR = 7.5

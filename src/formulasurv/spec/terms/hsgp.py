@@ -3,7 +3,6 @@
 Each weight's prior variance is the covariance function's spectral density at its sine's frequency.
 """
 
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -54,8 +53,11 @@ class GaussianProcess(Smooth):
             raise call.place.error(
                 f"hsgp() needs a boundary beyond its data, and 2 to {MAX_COLUMNS:,} terms."
             )
-        half_waves = itertools.product(*(range(1, int(size) + 1) for size in sizes))
-        self.frequencies = np.array(list(half_waves)) * np.pi / (2 * self.boundary / self.unit)
+        # In PyMC's order, which is that of the weights in saved fits.
+        half_waves = np.reshape(
+            np.meshgrid(*(np.arange(1, int(m) + 1) for m in sizes)), (len(sizes), -1)
+        )
+        self.frequencies = half_waves.T * np.pi / (2 * self.boundary / self.unit)
 
     def columns(self, frame: pd.DataFrame) -> Floats:
         x = self._inputs(frame) - self.centre

@@ -8,7 +8,7 @@ import pandas as pd
 from formulasurv.errors import PriorError
 from formulasurv.formula.right_side import RightSide
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.links import LINKS
+from formulasurv.likelihood import LINKS
 from formulasurv.priors.distributions import Prior
 from formulasurv.priors.notation import Between, Stated
 from formulasurv.spec.coding import Coding

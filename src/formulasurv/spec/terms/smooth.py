@@ -8,7 +8,7 @@ import numpy as np
 
 from formulasurv.formula.syntax import Call
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.links import LINKS
+from formulasurv.likelihood import LINKS
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.names import Draws, Name
 from formulasurv.spec.priors.assignment import Assigner, PredictorScale, Priors

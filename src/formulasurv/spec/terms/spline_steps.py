@@ -5,8 +5,7 @@ from dataclasses import replace
 from formulasurv.families.spline import SplineFamily
 from formulasurv.formula.right_side import RightSide
 from formulasurv.helpers.arrays import Floats
-from formulasurv.likelihood.distribution import LOCATION
-from formulasurv.likelihood.family import Family
+from formulasurv.likelihood import LOCATION, Family
 from formulasurv.spec.names import INTERCEPT, Name
 from formulasurv.spec.priors.assignment import Assigner, PredictorScale
 from formulasurv.spec.terms.population import Population, Scalar

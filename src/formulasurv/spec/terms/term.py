@@ -11,7 +11,7 @@ import pandas as pd
 from formulasurv.data.expressions import Evaluator
 from formulasurv.data.levels import Factor
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood.distribution import LOCATION, Distribution
+from formulasurv.likelihood import LOCATION, Distribution
 from formulasurv.spec.names import Draws, Name
 from formulasurv.spec.priors.assignment import Assigner, PredictorScale, Priors
 
