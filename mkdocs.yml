@@ -21,6 +21,7 @@ nav:
   - index.md
   - formulas.md
   - families.md
+  - own_family.md
   - priors.md
   - predicting.md
   - checking.md

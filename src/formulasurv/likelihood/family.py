@@ -46,33 +46,67 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """A distribution for the response.
+    """A distribution for the response. Pass one of your own as `family=`.
 
-    The NumPy functions take, after their own arguments, the location and then `parameters`, on
-    their natural scales. The kernel takes each on the scale of its link.
+    For event times, `formulasurv.families.time_family` derives most of it. The manual's page "A
+    family of your own" has whole examples. The NumPy functions take, after their own arguments,
+    the location and then `parameters`, on their natural scales.
+
+    Parameters
+    ----------
+    name
+        One that no built-in family has.
+    support
+        The values that a response can take.
+    location
+        What the main formula predicts, in words.
+    links
+        The links allowed. The first is the default, and the scale that the kernel works on.
+    mean
+        The mean, per trial where there are trials.
+    draw
+        Random values in the location's shape, from a generator and the numbers of trials.
+    parameters
+        Any besides the location.
+    kernel
+        The compiled log density and tails, which take each parameter on its link's scale.
+    log_density
+        In place of a kernel, for the families that only Bambi has: from values and trials.
+    inverse_survival
+        The value at which the log survival probability falls to a given level.
+    ratio
+        The kind of ratio that an exponentiated coefficient is, under the default link.
+    hazard_power
+        Where hazards are proportional: the log hazard ratio for a coefficient of 1, from
+        `parameters`.
+    steepness
+        How fast probabilities change with the kernel's location, from `parameters`. Averages over
+        groups space their nodes by it.
+    derived
+        Other parameters that people know the family by, which `predict` then offers.
+
+    Examples
+    --------
+    >>> from dataclasses import replace
+    >>> import formulasurv as fs
+    >>> from formulasurv.families.poisson import POISSON
+    >>> mine = replace(POISSON, name="mine", derived={"sd": lambda mean: mean**0.5})
+    >>> fit = fs.fit("y ~ 1", {"y": [2, 6, 3, 5]}, family=mine, seed=1)
+    >>> round(float(fit.predict("sd")["estimate"][0]))
+    2
     """
 
     name: str
     support: Support
     location: str
-    """What the main formula predicts, in words."""
     links: tuple[str, ...]
-    """The links allowed. The first is the default, and the scale that the kernel works on."""
     mean: Callable[..., Floats]
-    """The mean, per trial where there are trials."""
     draw: Callable[..., Floats]
-    """Random values in the location's shape, from a generator and the numbers of trials."""
     parameters: tuple[Parameter, ...] = ()
     kernel: BlockKernel | None = None
     log_density: Callable[..., Floats] | None = None
-    """In place of a kernel, for the families that only Bambi has: from values and trials."""
     inverse_survival: Callable[..., Floats] | None = None
-    """The time at which the log survival probability falls to a given value."""
     ratio: str | None = None
-    """The kind of ratio that an exponentiated coefficient is, under the default link."""
     hazard_power: Callable[..., Floats] | None = None
-    """Where hazards are proportional: the log hazard ratio for a coefficient of 1."""
     steepness: Callable[..., Floats] = lambda *parameters: np.array(1.0)
-    """How fast probabilities change with the kernel's location, given the other parameters."""
     derived: Mapping[str, Callable[..., Floats]] = field(default_factory=dict)
-    """Other parameters that people know the family by."""

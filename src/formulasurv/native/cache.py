@@ -99,7 +99,7 @@ def _bound_values(function: Any) -> list[Any]:
 def is_ours(function: Callable[..., Any]) -> bool:
     """Whether it holds none of a user's code, whose edits the cache would not notice."""
     parts = filter(inspect.isfunction, _bound_values(function))
-    return function.__module__.startswith("formulasurv.") and all(map(is_ours, parts))
+    return str(function.__module__).startswith("formulasurv.") and all(map(is_ours, parts))
 
 
 def _folder() -> Path:

@@ -11,6 +11,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import cfunc, types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import TypingError
 from numba.extending import intrinsic, register_jitable
 
 from formulasurv.native.cache import cached_callback, is_ours
@@ -47,6 +48,11 @@ def entry_point(function: Callable[..., Any], signature: Any, label: str) -> Any
             if is_ours(function):
                 return cached_callback(function, signature, _OPTIONS, label)
             return cfunc(signature, **_OPTIONS)(function)
+        except TypingError as error:
+            raise ValueError(
+                f"The code of {label} cannot be compiled. Mark each function @inline, and use the "
+                "functions in `dual`, not NumPy's. The error above has the details."
+            ) from error
         finally:
             binding.set_option("", "-force-vector-interleave=0")
 

@@ -6,13 +6,13 @@ import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
 from formulasurv.errors import listing
+from formulasurv.families.own import check_own_family
 from formulasurv.families.registry import FAMILIES, family_named
 from formulasurv.families.spline import SPLINE, Spline, SplineFamily
 from formulasurv.formula.foreign import family_advice
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.formula.syntax import Column, Node
-from formulasurv.likelihood import LOCATION, Distribution, Family, Records, Support
-from formulasurv.likelihood.links import can_convert
+from formulasurv.likelihood import Distribution, Family, Records
 from formulasurv.likelihood.modifiers import MODIFIERS
 from formulasurv.spec.terms.spline_steps import steps_of
 
@@ -26,7 +26,7 @@ def choose_family(
     if isinstance(choice, Spline):
         return SPLINE
     if isinstance(choice, Family):
-        _check_own_family(choice)
+        check_own_family(choice)
         return choice
     if choice is not None:
         return family_named(choice, family_advice(str(choice)))
@@ -62,33 +62,6 @@ def choose_distribution(
             raise target.place.error(f"{target} has two formulas.")
     modifiers = tuple(own for name, own in suited.items() if name in map(str, targets))
     return Distribution(family, link or family.links[0], modifiers)
-
-
-def _check_own_family(family: Family) -> None:
-    names, links = [p.name for p in family.parameters], family.links
-    needs = {
-        "a name that no built-in family has": family.name not in FAMILIES,
-        "a kernel whose width counts its location and its parameters, three at most": (
-            family.kernel is not None and family.kernel.width == 1 + len(names) <= 3
-        ),
-        f"distinct names for its parameters, other than {listing([LOCATION, *MODIFIERS])}": (
-            len(set(names) - {LOCATION, *MODIFIERS}) == len(names)
-        ),
-        "the link 'log' or 'identity' for each parameter": (
-            {p.link for p in family.parameters} <= {"log", "identity"}
-        ),
-        "links that a built-in family has, with the same one first": (
-            bool(links) and all(can_convert(link, links[0]) for link in links)
-        ),
-        "a support of times, counts, successes or real numbers": (
-            family.support.discrete or family.support in (Support.TIME, Support.REAL)
-        ),
-        "inverse_survival, as it is continuous": (
-            family.support.discrete or family.inverse_survival is not None
-        ),
-    }
-    if lacking := [need for need, is_met in needs.items() if not is_met]:
-        raise ValueError(f"Your family {family.name!r} needs {lacking[0]}.")
 
 
 def _suggest_families(values: Any) -> str:
