@@ -37,4 +37,6 @@ nav:
   - translating.md
   - performance.md
   - architecture.md
+  - whitening.md
+  - private_interfaces.md
   - api.md

@@ -125,3 +125,10 @@ def test_hurdle_counts_are_drawn_exactly_at_any_mean(mean, alpha):
     points = np.arange(30)
     above = (draws[:, None] > points).mean(axis=0)
     assert_allclose(above, 0.6 * counts.sf(points) / counts.sf(0), atol=0.015)
+
+
+def test_students_t_can_be_drawn_with_very_few_degrees_of_freedom():
+    priors = {"Intercept": 1, "sigma": 2, "nu": 0.01}
+    prior = fs.prior_predictive("y ~ 1", {"y": [0.0, 1.0]}, "t", priors=priors, draws=5000, seed=1)
+    values = prior.predict_draws("response", seed=1).to_numpy()
+    assert np.mean(values < 1e20) == pytest.approx(stats.t(0.01, 1, 2).cdf(1e20), abs=0.02)

@@ -1,4 +1,5 @@
 import random
+import re
 
 import bambi as bmb
 import numpy as np
@@ -223,3 +224,11 @@ def test_lkj_draws_have_the_known_marginal():
 def test_a_prior_may_be_named_as_the_formula_spells_its_term(kidney, term):
     prior = fs.prior_predictive(f"time ~ {term}", kidney, "gamma", priors={term: 0.001}, draws=10)
     assert prior.summary()["mean"].iloc[1] == pytest.approx(0.001)
+
+
+def test_rounding_does_not_show_in_the_printed_priors(kidney):
+    formula = "Surv(time, status) ~ age + sex"
+    assert re.search(r"sex\[male\] .*\(default\)", str(fs.Model(formula, kidney)))
+    crossed = str(fs.Model(f"{formula} + age:sex", kidney))
+    assert re.search(r"\n  sex\[male\] .*at the predictors' means", crossed)
+    assert "normal(0, 1.175)" in str(fs.Model(formula, kidney, priors={"sex": "between(0.1, 10)"}))

@@ -13,18 +13,10 @@ from formulasurv.data.frames import refuse_rows
 from formulasurv.data.spelling import check_distinct, check_known, gist, look
 from formulasurv.data.text_cells import parse_numbers
 from formulasurv.errors import DataError, FormulaError, unknown, warn
+from formulasurv.formula import syntax
 from formulasurv.formula.foreign import function_advice
 from formulasurv.formula.parser import COMPARISONS
-from formulasurv.formula.syntax import (
-    AsSaved,
-    Bracketed,
-    Call,
-    Column,
-    Literal,
-    Node,
-    Operation,
-    columns_of,
-)
+from formulasurv.formula.syntax import Call, Column, Literal, Node, Operation, columns_of
 from formulasurv.helpers.arrays import Floats
 
 MAX_BASIS = 100
@@ -47,25 +39,10 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "|": np.logical_or,
 }
 _PREFIXES: dict[str, Callable[..., Any]] = {"-": np.negative, "+": np.positive, "!": np.logical_not}
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name)
-    for name in [
-        "log",
-        "log2",
-        "log10",
-        "log1p",
-        "exp",
-        "sqrt",
-        "abs",
-        "sin",
-        "cos",
-        "floor",
-        "ceil",
-    ]
-} | {"logit": special.logit}
-_SUMMARIES: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name) for name in ["mean", "median", "std", "min", "max"]
-} | {"sd": lambda x: np.std(x, ddof=1)}
+_FROM_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor", "ceil")
+_ELEMENTWISE = {name: getattr(np, name) for name in _FROM_NUMPY} | {"logit": special.logit}
+_SUMMARIES = {name: getattr(np, name) for name in ["mean", "median", "std", "min", "max"]}
+_SUMMARIES["sd"] = lambda x: np.std(x, ddof=1)
 _TRANSFORMS = {
     "center": transforms.Center,
     "scale": transforms.Scale,
@@ -101,9 +78,9 @@ class Evaluator:
             return node.value
         if isinstance(node, Column):
             return frame[node.name]
-        if isinstance(node, Bracketed):
+        if isinstance(node, syntax.Bracketed):
             return self.evaluate(node.inner, frame)
-        if isinstance(node, AsSaved):
+        if isinstance(node, syntax.AsSaved):
             return self._numeric(node.inner, frame)
         # What is not finite is reported later, by row.
         with np.errstate(all="ignore"):
@@ -245,9 +222,8 @@ def _as_spelt(label: str, column: pd.Series, name: str) -> str:
     """A formula's label as the column spells it. A near miss would silently count as unequal."""
     near = [own for own in column.unique() if gist(own) == gist(label)]
     check_distinct(near, column, name)
-    return (
-        label if label in near else next((own for own in near if look(own) == look(label)), label)
-    )
+    alike = (own for own in near if look(own) == look(label))
+    return label if label in near else next(alike, label)
 
 
 def as_numbers(column: pd.Series, name: str) -> Floats:

@@ -85,9 +85,8 @@ def complete_rows(missing: pd.DataFrame) -> Bools:
 
 def _tidy(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
-        column = pd.Series(
-            column.array.__arrow_array__().to_pandas(integer_object_nulls=True), name=column.name
-        )
+        arrow = column.array.__arrow_array__()
+        column = pd.Series(arrow.to_pandas(integer_object_nulls=True), name=column.name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         labels = [_strip(label) for label in column.cat.categories]
         order = [label for label in dict.fromkeys(labels) if label is not None]

@@ -52,7 +52,8 @@ def match_levels(column: pd.Series, levels: Sequence[Any]) -> tuple[Ints, list[A
         alike = {look(level): position for position, level in enumerate(levels)}
         for i in np.flatnonzero(np.array(places) < 0):
             places[i] = alike.get(look(found[i]), len(levels) + len(unseen))
-            unseen += [found[i]] * (places[i] >= len(levels))
+            if places[i] >= len(levels):
+                unseen.append(found[i])
     return np.array(places, dtype=np.int64)[codes], unseen
 
 

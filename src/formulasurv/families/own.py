@@ -56,9 +56,8 @@ def _check_consistency(distribution: Distribution) -> None:
         width = 1e-6 * float(np.ptp(values))
         is_inverse = np.allclose(probability(values, np.inf), shares, rtol=1e-3)
         _require(family, is_inverse, "an inverse that agrees with its tails: check time_at")
-    agrees = np.allclose(
-        probability(values - width, values) / width, probability(values, values), rtol=1e-3
-    )
+    density = probability(values - width, values) / width
+    agrees = np.allclose(density, probability(values, values), rtol=1e-3)
     _require(family, agrees, "a density that agrees with its tails: check dz/dt, or the ratio")
 
 

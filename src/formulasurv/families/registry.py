@@ -18,10 +18,9 @@ from formulasurv.families.negativebinomial import NEGATIVE_BINOMIAL
 from formulasurv.families.poisson import POISSON
 from formulasurv.families.spline import SPLINE
 from formulasurv.families.weibull import WEIBULL
-from formulasurv.helpers.registry import imported
 from formulasurv.likelihood import Family
 
-FAMILIES = {family.name: family for family in [*imported(globals(), Family), *BAMBI_FAMILIES]}
+FAMILIES = {f.name: f for f in [*globals().values(), *BAMBI_FAMILIES] if isinstance(f, Family)}
 
 
 def family_named(name: str, advice: str | None = None) -> Family:

@@ -60,9 +60,8 @@ class Spline:
                 )
         else:
             inner = quantiles(np.linspace(0, 1, np.add(self.knots, 2))[1:-1])
-        return spline_family(
-            tuple(np.unique([times.min(), *inner, times.max()])), float(quantiles(0.5))
-        )
+        knots = np.unique([times.min(), *inner, times.max()])
+        return spline_family(tuple(knots), float(quantiles(0.5)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,17 +130,13 @@ class _Baseline:
         heights = weights @ (self.rise(self.knots) - self.rise(self.origin)).T
         slopes = weights @ self.slope(self.knots).T
         target = np.log(-log_survival / rate) - self.origin
-        piece = sum(
-            (target > heights[..., k] for k in range(1, len(self.knots) - 1)), np.zeros(1, int)
-        )
+        inner_knots = range(1, len(self.knots) - 1)
+        piece = sum((target > heights[..., k] for k in inner_knots), np.zeros(1, int))
         target, piece, _ = np.broadcast_arrays(target, piece, heights[..., 0])
 
         def ends(table: Floats) -> list[Floats]:
             table = np.broadcast_to(table, (*piece.shape, len(self.knots)))
-            return [
-                np.take_along_axis(table, piece[..., None] + side, axis=-1)[..., 0]
-                for side in (0, 1)
-            ]
+            return [np.take_along_axis(table, k[..., None], -1)[..., 0] for k in (piece, piece + 1)]
 
         # A cubic piece is fixed by the heights and slopes at its ends.
         (low, high), (first, last), width = ends(heights), ends(slopes), np.diff(self.knots)[piece]
@@ -167,13 +162,11 @@ class _Baseline:
         logs = np.log(rate).reshape(len(rate), cells)
         centre, reach = (logs.max(axis=1) + logs.min(axis=1)) / 2, np.ptp(logs, axis=1) / 2 + 1e-9
         nodes = chebyshev.chebpts1(_INTERPOLATED)
-        means = self.mean(
-            np.exp(centre[:, None] + np.outer(reach, nodes)), *(v.reshape(-1, 1) for v in others)
-        )
+        rates = np.exp(centre[:, None] + np.outer(reach, nodes))
+        means = self.mean(rates, *(values.reshape(-1, 1) for values in others))
         series = np.linalg.solve(chebyshev.chebvander(nodes, _INTERPOLATED - 1), np.log(means).T)
-        return np.exp(chebyshev.chebval((logs.T - centre) / reach, series, tensor=False)).T.reshape(
-            rate.shape
-        )
+        log_means = chebyshev.chebval((logs.T - centre) / reach, series, tensor=False)
+        return np.exp(log_means).T.reshape(rate.shape)
 
 
 SPLINE = spline_family((0.5, 1.0, 2.0, 4.0, 8.0), 2.0)

@@ -5,18 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from formulasurv.errors import FormulaError
-from formulasurv.formula.syntax import (
-    CONSTANTS,
-    NAME,
-    AsSaved,
-    Bracketed,
-    Call,
-    Column,
-    Literal,
-    Node,
-    Operation,
-    Place,
-)
+from formulasurv.formula import syntax
+from formulasurv.formula.syntax import Bracketed, Call, Column, Literal, Node, Operation, Place
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 30
@@ -24,7 +14,7 @@ MAX_DEPTH = 30
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-      | (?P<name>{NAME})
+      | (?P<name>{syntax.NAME})
       | `(?P<quoted>[^`]+)`
       | (?P<string>"[^"]*"|'[^']*')
       | (?P<symbol>\*\*|\|\||%(?:in|/)?%|[<>=!]=|[-+*/%^:|&<>!~=,()\[\]{{}}])
@@ -125,9 +115,8 @@ class _Parser:
         found = "the end" if self.next.kind == "end" else repr(self.next.text)
         if self.next.kind in ("name", "number"):
             advice += " Put a column's name in `backticks` if it has spaces or starts with a digit."
-        return self.next.place.error(
-            f"Expected {wanted} but found {found}. {advice.strip()}".strip()
-        )
+        message = f"Expected {wanted} but found {found}. {advice.strip()}"
+        return self.next.place.error(message.strip())
 
     def nested(self, read: Callable[[], Node]) -> Node:
         self.depth += 1
@@ -177,11 +166,11 @@ class _Parser:
         if kind == "string":
             return Literal(place, text[1:-1])
         if kind == "name" and text == "as_saved" and self.take("("):
-            return AsSaved(place, self.enclosed(")"))
+            return syntax.AsSaved(place, self.enclosed(")"))
         if kind == "name" and self.take("("):
             return self.call(place, text, ")")
-        if kind == "name" and text in CONSTANTS:
-            return Literal(place, CONSTANTS[text])
+        if kind == "name" and text in syntax.CONSTANTS:
+            return Literal(place, syntax.CONSTANTS[text])
         return Column(place, text)
 
     def enclosed(self, closer: str) -> Node:

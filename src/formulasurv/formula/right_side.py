@@ -3,18 +3,9 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from formulasurv.formula import syntax
 from formulasurv.formula.parser import COMPARISONS
-from formulasurv.formula.syntax import (
-    AsSaved,
-    Bracketed,
-    Call,
-    Column,
-    Literal,
-    Node,
-    Operation,
-    columns_of,
-    spell,
-)
+from formulasurv.formula.syntax import Call, Column, Literal, Node, Operation, columns_of, spell
 
 MAX_TERMS = 1_000
 
@@ -79,7 +70,7 @@ def read_right_side(node: Node, specials: Collection[str]) -> RightSide:
     for added, part in _summands(node):
         if isinstance(part, Literal) and part.value in (0, 1):
             side.intercept = added == (part.value == 1)
-        elif added and isinstance(part, Bracketed) and _is_bar(part.inner):
+        elif added and isinstance(part, syntax.Bracketed) and _is_bar(part.inner):
             side.groups += _read_groups(part.inner, specials)
         elif added and isinstance(part, Call) and part.function == "offset":
             side.offsets = list(dict.fromkeys([*side.offsets, part.bind("x")["x"]]))
@@ -133,11 +124,11 @@ def _read_groups(node: Node, specials: Collection[str]) -> list[GroupTerm]:
 
 
 def _expand(node: Node) -> list[Product]:
-    if isinstance(node, Bracketed):
+    if isinstance(node, syntax.Bracketed):
         if is_condition(node.inner):
             return [(Call(node.place, "I", (node.inner,)),)]
         return _expand(node.inner)
-    if isinstance(node, Column | Call | AsSaved):
+    if isinstance(node, Column | Call | syntax.AsSaved):
         return [(node,)]
     if _is_bar(node):
         raise node.place.error("A group term is added on its own, in parentheses: y ~ x + (1|g).")
@@ -157,11 +148,8 @@ def _expand(node: Node) -> list[Product]:
 
 def _is_membership(node: Node) -> bool:
     """Between terms, %in% nests them. With values on its right it is a condition."""
-    return (
-        isinstance(node, Operation)
-        and "%in%" in node.operators
-        and not columns_of(node.operands[-1])
-    )
+    has_in = isinstance(node, Operation) and "%in%" in node.operators
+    return has_in and not columns_of(node.children[-1])
 
 
 def _power(base: list[Product], node: Operation) -> list[Product]:

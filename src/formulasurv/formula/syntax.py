@@ -3,19 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from math import inf
 from typing import Any, NamedTuple
 
 from formulasurv.errors import FormulaError
 
 NAME = r"[^\W\d][\w.]*"
-CONSTANTS = {
-    "True": True,
-    "TRUE": True,
-    "False": False,
-    "FALSE": False,
-    "None": None,
-    "Inf": float("inf"),
-}
+CONSTANTS = {"True": True, "TRUE": True, "False": False, "FALSE": False, "None": None, "Inf": inf}
 
 
 class Place(NamedTuple):
@@ -60,7 +54,7 @@ class Literal(Node):
     def __str__(self) -> str:
         if isinstance(self.value, str):
             return f'"{self.value}"' if "'" in self.value else f"'{self.value}'"
-        return "Inf" if self.value == float("inf") else repr(self.value)
+        return "Inf" if self.value == inf else repr(self.value)
 
 
 @dataclass(frozen=True)
@@ -104,9 +98,8 @@ class Operation(Node):
         if len(self.operands) == 1:
             return f"{self.operators[0]}{self.operands[0]}"
         rest = zip(self.operators, self.operands[1:], strict=True)
-        return str(self.operands[0]) + "".join(
-            f":{x}" if o == ":" else f" {o} {x}" for o, x in rest
-        )
+        parts = (f":{operand}" if sign == ":" else f" {sign} {operand}" for sign, operand in rest)
+        return str(self.operands[0]) + "".join(parts)
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,8 @@ _QUIET_SECONDS = 2.0
 
 
 def progress_bar(label: str, total: int, shown: bool = True) -> tqdm:
-    return tqdm(
-        desc=label,
-        total=total,
-        delay=_QUIET_SECONDS,
-        mininterval=0.5,
-        leave=False,
-        disable=not shown,
-    )
+    quiet = {"delay": _QUIET_SECONDS, "mininterval": 0.5, "leave": False}
+    return tqdm(desc=label, total=total, disable=not shown, **quiet)
 
 
 def run_tasks[T](

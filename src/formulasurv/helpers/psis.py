@@ -32,9 +32,8 @@ def smooth(log_ratios: Floats, efficiency: float = 1.0) -> tuple[Floats, Floats]
         k, sigma = _fit_pareto(tail - cutoff)
         log_above = np.log1p(-(np.arange(size) + 0.5) / size)
         smoothed = np.minimum(cutoff + sigma * np.expm1(-k * log_above) / k, 1.0)
-        np.put_along_axis(
-            logs, top[:, 1:], np.log(np.where(np.isfinite(smoothed), smoothed, tail)), axis=1
-        )
+        log_tail = np.log(np.where(np.isfinite(smoothed), smoothed, tail))
+        np.put_along_axis(logs, top[:, 1:], log_tail, axis=1)
         logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
     # No tail can be fitted to ties. That is harmless if they tie at the top, and else a bad sign.
     unfitted = np.where(cutoff[:, 0] > 0.5, 0.0, np.inf)

@@ -49,9 +49,5 @@ def resample(
     chosen = np.minimum(np.searchsorted(np.cumsum(weights), marks), len(weights) - 1)
     kept = np.flatnonzero(possible)[rng.permutation(chosen)]
     ess = min(ess, count**2 / np.sum(np.bincount(chosen) ** 2))
-    details = {
-        "pareto_k": float(k[0]),
-        "ess": float(ess),
-        "resampled": float(is_useful),
-    }
+    details = {"pareto_k": float(k[0]), "ess": float(ess), "resampled": float(is_useful)}
     return Trace({name: values[kept] for name, values in variables.items()}, {}, details)

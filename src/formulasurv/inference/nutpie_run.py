@@ -63,9 +63,7 @@ def sample(model: Any, settings: Settings, tuning: Tuning, effort: Effort) -> Tr
         except KeyboardInterrupt:
             sampler.cancel()
             raise
-    variables = {
-        name: _read(values, name, warmup, effort.thinning) for name in values[0].column_names
-    }
+    variables = {n: _read(values, n, warmup, effort.thinning) for n in values[0].column_names}
     # Each row holds the transitions that led to one kept draw.
     blocks = {
         ours: _read(records, name, warmup).reshape(-1, effort.thinning)

@@ -73,21 +73,17 @@ class Posterior:
         columns |= {name: self.draws[name] for name in self.spec.shrunk_scalars if effects}
         for group in self.spec.groups if effects else ():
             for variable, label in group.effects:
-                for level, values in zip(
-                    group.factor.levels, self.draws[Name(variable, label)].T, strict=True
-                ):
-                    columns[
-                        Name(variable, f"{level}" if label is None else f"{label}, {level}")
-                    ] = values
+                draws = self.draws[Name(variable, label)]
+                for level, values in zip(group.factor.levels, draws.T, strict=True):
+                    entry = f"{level}" if label is None else f"{label}, {level}"
+                    columns[Name(variable, entry)] = values
         return columns
 
     def tree(self) -> xr.DataTree:
         index = {"chain": np.arange(self.settings.chains), "draw": np.arange(self.settings.draws)}
         groups = {"prior" if self.is_prior else "posterior": xr.Dataset(self._variables(), index)}
         if self.statistics:
-            statistics = {
-                name: (tuple(index), self.by_chain(v)) for name, v in self.statistics.items()
-            }
+            statistics = {n: (tuple(index), self.by_chain(v)) for n, v in self.statistics.items()}
             groups["sample_stats"] = xr.Dataset(statistics, index, dict(self.details))
         return xr.DataTree.from_dict(groups)
 
@@ -107,9 +103,7 @@ class Posterior:
             values = flat(tree["prior" if settings.method == PRIOR else "posterior"][variable])
             parts = [values] if names[0].label is None else np.moveaxis(values, -1, 0)
             draws |= dict(zip(names, parts, strict=True))
-        recorded = (
-            tree.children["sample_stats"].data_vars if "sample_stats" in tree.children else {}
-        )
+        recorded = tree["sample_stats"].data_vars if "sample_stats" in tree.children else {}
         return cls(spec, draws, settings, {str(k): flat(v) for k, v in recorded.items()}, details)
 
     def _variables(self) -> dict[str, xr.DataArray]:
@@ -126,9 +120,8 @@ class Posterior:
             if names[0].label is not None:
                 values = np.stack([self.draws[name] for name in names], axis=-1)
                 coords[f"{variable}_dim"] = [name.label for name in names]
-            variables[variable] = xr.DataArray(
-                self.by_chain(values), coords, ["chain", "draw", *coords]
-            )
+            dimensions = ["chain", "draw", *coords]
+            variables[variable] = xr.DataArray(self.by_chain(values), coords, dimensions)
         return variables
 
 

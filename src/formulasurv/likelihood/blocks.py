@@ -11,18 +11,10 @@ import numpy as np
 from numba import types
 
 from formulasurv.likelihood.kernel import DENSITY, LOWER_TAIL, UPPER_TAIL
+from formulasurv.native import memory
 from formulasurv.native.elementary import log1mexp_and_slope
 from formulasurv.native.jit import call, entry_point, helper
-from formulasurv.native.memory import (
-    Indices,
-    Matrix,
-    Packed,
-    Stack,
-    Table,
-    native_type,
-    unpack,
-    view,
-)
+from formulasurv.native.memory import Indices, Matrix, Stack, Table, native_type, view
 
 BLOCK = 480
 SPARE_BLOCKS = 3
@@ -182,10 +174,10 @@ def modifier_address(function: Callable[..., None], name: str) -> int:
 
 
 def _from_python(function: int, request: int) -> None:
-    call(function, (unpack(request, Request),))
+    call(function, (memory.unpack(request, Request),))
 
 
 def evaluate_draws(request: Request) -> None:
-    packed = Packed(request)
+    packed = memory.Packed(request)
     bridge = entry_point(_from_python, types.void(types.int64, types.int64), _LABEL)
     bridge.ctypes(evaluate_draws_address(), packed.address)

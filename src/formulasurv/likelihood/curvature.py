@@ -30,7 +30,8 @@ def row_derivatives(
 def _make_positive(curvature: Floats) -> Floats:
     """Raise each row's diagonal until its matrix is positive semi-definite.
 
-    Later parameters give way first, which keeps the location's curvature and its slopes in them.
+    This is a modified Cholesky factorisation: each pivot is floored as it is eliminated. The
+    location goes first, so its curvature and its cross-derivatives change the least.
     """
     rest = (curvature + curvature.transpose(1, 0, 2)) / 2
     typical = np.abs(rest).mean(axis=2).diagonal()
@@ -39,9 +40,8 @@ def _make_positive(curvature: Floats) -> Floats:
         column = rest[:, p].copy()
         column[:p] = 0
         # Without this floor a tiny pivot would throw huge curvature onto the later parameters.
-        floor = (column[p + 1 :] ** 2 / (25 * typical[p + 1 :, None] + 1e-300)).max(
-            axis=0, initial=1e-300
-        )
+        floors = column[p + 1 :] ** 2 / (25 * typical[p + 1 :, None] + 1e-300)
+        floor = floors.max(axis=0, initial=1e-300)
         column[p] = np.maximum(column[p], floor)
         part = column[:, None] * (column / column[p])
         result += part

@@ -20,9 +20,7 @@ def tie_times(times: Floats) -> Floats:
 
 
 def with_tied_times(records: Records) -> Records:
-    lower, upper, entry, end = tie_times(
-        np.array([records.lower, records.upper, records.window_lower, records.window_upper])
-    )
+    lower, upper, entry, end = tie_times(records.bounds)
     return replace(records, lower=lower, upper=upper, window_lower=entry, window_upper=end)
 
 
@@ -33,9 +31,8 @@ def product_limit(time: Floats, event: Bools, entry: Floats, weight: Floats, at:
     at_risk = np.cumsum(weight_in_order[::-1])[::-1]
     if np.isfinite(entry).any():
         # An event at the very moment of entry was still at risk.
-        entry = np.where(
-            event[order], np.minimum(entry[order], np.nextafter(time, -np.inf)), entry[order]
-        )
+        latest_entry = np.where(event[order], np.nextafter(time, -np.inf), np.inf)
+        entry = np.minimum(entry[order], latest_entry)
         by_entry = np.argsort(entry)
         not_yet = np.append(np.cumsum(weight_in_order[by_entry][::-1])[::-1], 0)
         at_risk -= not_yet[np.searchsorted(entry[by_entry], time)]
@@ -61,6 +58,5 @@ def observed_cdf(records: Records) -> tuple[Floats, Floats]:
         survival = turnbull.estimate(*turnbull.tallies(cells, records), cells)
         return cells.edges, turnbull.cdf_at_edges(survival)[0]
     values = np.unique(records.lower[np.isfinite(records.lower)])
-    return values, product_limit(
-        records.lower, records.exact, records.window_lower, records.weight, values
-    )
+    cdf = product_limit(records.lower, records.exact, records.window_lower, records.weight, values)
+    return values, cdf

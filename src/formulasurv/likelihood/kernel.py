@@ -16,10 +16,7 @@ from formulasurv.native.memory import Matrix, native_type
 
 DENSITY, UPPER_TAIL, LOWER_TAIL = range(3)
 
-_MATRIX = native_type(Matrix)
-SIGNATURE = types.void(
-    types.int64, _MATRIX, types.int64, types.int64, types.int64, _MATRIX, _MATRIX
-)
+SIGNATURE = types.void(*map(native_type, (int, Matrix, int, int, int, Matrix, Matrix)))
 
 
 class Point(NamedTuple):
@@ -146,9 +143,8 @@ class Kernel:
 @inline
 def _read(parameters: Matrix, points: Matrix, offset: Any, i: Any) -> tuple[Dual, Point]:
     row = offset + i
-    return Dual(parameters[0, i], 1.0, 0.0, 0.0), Point(
-        points[0, row], points[1, row], points[2, row]
-    )
+    point = Point(points[0, row], points[1, row], points[2, row])
+    return Dual(parameters[0, i], 1.0, 0.0, 0.0), point
 
 
 @inline

@@ -44,6 +44,10 @@ class Records:
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @property
+    def bounds(self) -> Floats:
+        return np.array([self.lower, self.upper, self.window_lower, self.window_upper])
+
+    @property
     def exact(self) -> Bools:
         return self.lower == self.upper
 

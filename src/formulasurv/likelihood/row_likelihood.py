@@ -35,22 +35,18 @@ class Likelihood:
         if self.distribution.family.kernel is not None:
             return self._run(linear, layers=1 + len(linear))
         layers = [self.values(linear)]
-        for p, (values, link) in enumerate(
-            zip(linear, self.distribution.links.values(), strict=True)
-        ):
+        for p, link in enumerate(self.distribution.links.values()):
+            values = linear[p]
             step = 1e-4 * (np.abs(values) + values.std() + 1e-8 if LINKS[link].has_units else 1.0)
-            up, down = (
-                self.values([*linear[:p], values + h, *linear[p + 1 :]]) for h in (step, -step)
-            )
-            layers.append((up - down) / (2 * step))
+            up, down = ([*linear[:p], values + h, *linear[p + 1 :]] for h in (step, -step))
+            layers.append((self.values(up) - self.values(down)) / (2 * step))
         return np.array(layers)
 
     def _run(self, linear: Sequence[Floats], layers: int) -> Floats:
         shape = np.broadcast_shapes(*(values.shape for values in linear), (1, len(self.records)))
         location = np.ascontiguousarray(np.broadcast_to(linear[0], shape), dtype=float)
-        others = np.empty(
-            (len(linear) - 1, shape[0], max((v.shape[-1] for v in linear[1:]), default=1))
-        )
+        columns = max((values.shape[-1] for values in linear[1:]), default=1)
+        others = np.empty((len(linear) - 1, shape[0], columns))
         for layer, values in zip(others, linear[1:], strict=True):
             layer[...] = values
         out = np.empty((layers, *shape))
@@ -89,9 +85,8 @@ class Likelihood:
             used = np.logical_or.reduce([kinds == user for user in (*users, blocks.BETWEEN)])
             if not used.any():
                 return np.empty((0, 0))
-            return kernel.points(
-                np.where(used, bound, np.minimum(1, records.trials)), records.trials
-            )
+            harmless = np.minimum(1, records.trials)
+            return kernel.points(np.where(used, bound, harmless), records.trials)
 
         modifiers = [
             blocks.modifier_address(type(own).log_probability, own.parameter.name)

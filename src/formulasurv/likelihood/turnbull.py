@@ -30,9 +30,7 @@ class Cells:
     """
 
     def __init__(self, records: Records, most: int | None = None) -> None:
-        bounds = np.concatenate(
-            [records.lower, records.upper, records.window_lower, records.window_upper]
-        )
+        bounds = records.bounds.ravel()
         bounds = bounds[np.isfinite(bounds) & ~np.isin(bounds, _sparse_entries(records))]
         self.edges = np.unique(bounds)
         if most is not None and len(self.edges) > most:
@@ -45,9 +43,8 @@ class Cells:
     def spans(self, lower: Floats, upper: Floats) -> Ints:
         """Each interval as one number, made of its first cell and its last."""
         last = self.containing(upper)
-        return (
-            np.minimum(np.searchsorted(self.edges, lower, side="right"), last) * self.count + last
-        )
+        first = np.minimum(np.searchsorted(self.edges, lower, side="right"), last)
+        return first * self.count + last
 
 
 def _sparse_entries(records: Records) -> Floats:
@@ -73,15 +70,13 @@ class Tally:
         spans = np.atleast_2d(spans)
         self.spans, which = np.unique(spans, return_inverse=True)
         count = len(self.spans)
-        self.weight = np.array(
-            [np.bincount(own, weight, count) for own in which.reshape(spans.shape)]
-        )
+        studies = which.reshape(spans.shape)
+        self.weight = np.array([np.bincount(study, weight, count) for study in studies])
         self.first, self.last = np.divmod(self.spans, cells.count)
         # A span's probability is the survival at its start, less that past its end.
         places = np.tile(np.arange(count), 2), np.append(self.first, self.last + 1)
-        self._ends = sparse.csr_array(
-            (np.repeat([1.0, -1.0], count), places), (count, cells.count + 1)
-        )
+        signs = np.repeat([1.0, -1.0], count)
+        self._ends = sparse.csr_array((signs, places), (count, cells.count + 1))
 
     def __getitem__(self, studies: Ints) -> Self:
         part = copy.copy(self)
@@ -103,9 +98,8 @@ class Tally:
 
     def curvatures(self, survival: Floats) -> Floats:
         """Minus its second derivatives, likewise."""
-        return (self.weight / np.maximum(self.probabilities(survival), _TINY) ** 2) @ abs(
-            self._ends
-        )
+        probabilities = np.maximum(self.probabilities(survival), _TINY)
+        return (self.weight / probabilities**2) @ abs(self._ends)
 
     def slopes_by_cell(self, survival: Floats) -> Floats:
         """Of the log-likelihood, by each cell's probability; exactly 0 where no span holds it."""
@@ -115,10 +109,9 @@ class Tally:
 
 def tallies(cells: Cells, records: Records) -> tuple[Tally, Tally]:
     """Of the records' intervals, and of their windows."""
-    return (
-        Tally(cells, cells.spans(records.lower, records.upper), records.weight),
-        Tally(cells, cells.spans(records.window_lower, records.window_upper), records.weight),
-    )
+    intervals = Tally(cells, cells.spans(records.lower, records.upper), records.weight)
+    windows = Tally(cells, cells.spans(records.window_lower, records.window_upper), records.weight)
+    return intervals, windows
 
 
 def estimate(seen: Tally, windows: Tally, cells: Cells) -> Floats:

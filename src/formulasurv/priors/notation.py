@@ -77,9 +77,8 @@ def _read_text(text: str) -> Stated:
     if columns_of(call):
         raise call.place.error("A prior's arguments must be numbers.")
     one_row = pd.DataFrame(index=[0])
-    return _checked(
-        kind, {name: float(Evaluator().numbers(bound[name], one_row)[0]) for name in names}
-    )
+    numbers = {name: float(Evaluator().numbers(bound[name], one_row)[0]) for name in names}
+    return _checked(kind, numbers)
 
 
 def _checked(kind: str, arguments: dict[str, float]) -> Stated:
@@ -124,9 +123,8 @@ def _read_bambi(prior: Any) -> Stated:
     for kind, entry in KINDS.items():
         known = entry.pymc == name and set(given) == set(entry.arguments.values())
         if known and plain and prior.dist is None:
-            read = _checked(
-                kind, {ours: float(given[key]) for ours, key in entry.arguments.items()}
-            )
+            arguments = {ours: float(given[key]) for ours, key in entry.arguments.items()}
+            read = _checked(kind, arguments)
             assert isinstance(read, Prior)
             return read.within(bounds.get("lower", -math.inf), bounds.get("upper", math.inf))
     return BambiPrior(prior)

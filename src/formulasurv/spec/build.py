@@ -116,9 +116,7 @@ def _build_predictors(
 ) -> dict[str, Predictor]:
     sides = with_varying_effects(sides, distribution.family)
     factors: dict[frozenset[Node], Factor] = {}
-    contexts = [
-        Context(name, distribution, frame, evaluator, stated) for name in distribution.links
-    ]
+    contexts = [Context(n, distribution, frame, evaluator, stated) for n in distribution.links]
     return {own.predictor: Predictor(sides.get(own.predictor), own, factors) for own in contexts}
 
 
@@ -126,9 +124,8 @@ def assign_priors(
     stated: StatedPriors, outcome: Outcome, design: Design, wider: Mapping[Name, Prior]
 ) -> Priors:
     """`wider` has priors to use in place of some defaults."""
-    assigner = Assigner(
-        stated, outcome.distribution, outcome.records, outcome.rows, design.frame, wider
-    )
+    records, rows = outcome.records, outcome.rows
+    assigner = Assigner(stated, outcome.distribution, records, rows, design.frame, wider)
     for name, predictor in outcome.predictors.items():
         scale = assigner.predictor_scale(name)
         scale.centre -= float(np.average(design.offsets[name], weights=assigner.weight))

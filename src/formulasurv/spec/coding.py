@@ -90,9 +90,7 @@ class Coding:
     @property
     def level_columns(self) -> list[bool]:
         """Which columns carry the overall level: the intercept, or else a full set of dummies."""
-        plain = (
-            name for name, order in zip(self.names, self.numeric_order, strict=True) if not order
-        )
+        plain = (name for i, name in enumerate(self.names) if not self.numeric_order[i])
         first = next(plain, Name("")).variable
         return [name.variable == first for name in self.names]
 
@@ -125,9 +123,11 @@ class Coding:
         return _Variable([str(level) for level in levels], levels, values.dtype.kind == "b")
 
     def _choose_blocks(self, terms: list[Product]) -> list[tuple[str, _Block]]:
+        """Which levels each term keeps, so that no column is a sum of others, as in R."""
         # Terms can overlap only if they share their numeric variables.
         alike: dict[frozenset[Node], dict[Product, list[Node]]] = {}
-        for term in [()] * self.intercept + terms:
+        terms = [(), *terms] if self.intercept else terms
+        for term in terms:
             categorical = [node for node in term if self._variables[node].levels is not None]
             if len(categorical) > MAX_CROSSED:
                 raise categorical[0].place.error(
@@ -136,7 +136,7 @@ class Coding:
             alike.setdefault(frozenset(term) - set(categorical), {})[term] = categorical
         codings = {term: c for group in alike.values() for term, c in pick_contrasts(group).items()}
         blocks = []
-        for term in [()] * self.intercept + terms:
+        for term in terms:
             for is_full in codings[term]:
                 used = [n for n in term if n in is_full or self._variables[n].levels is None]
                 block = tuple((node, 0 if is_full.get(node, True) else 1) for node in used)

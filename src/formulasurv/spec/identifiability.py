@@ -73,11 +73,8 @@ def _warn_of_one_sided_arms(spec: Specification) -> None:
         informative["only zeros"] = records.upper > 0
         informative["only successes"] = records.lower < records.trials
     main, frame = spec.predictors[LOCATION], spec.frame
-    arms = {
-        str(node): coded
-        for node, coded in main.population.coding.categories(frame).items()
-        if (node,) in main.side.terms
-    }
+    categories = main.population.coding.categories(frame)
+    arms = {str(node): coded for node, coded in categories.items() if (node,) in main.side.terms}
     for node in main.population.coding.numeric_variables(frame):
         for name in columns_of(node) if (node,) in main.side.terms else ():
             if frame[name].nunique() == 2:

@@ -40,10 +40,8 @@ class Predictor:
         self.terms: list[Term] = [self.population, *self.groups, *self.smooths]
 
     def offset(self, frame: pd.DataFrame) -> Floats:
-        total, advice = (
-            np.zeros(len(frame)),
-            "A row with no exposure carries no information; drop it.",
-        )
+        total = np.zeros(len(frame))
+        advice = "A row with no exposure carries no information; drop it."
         for node in self.side.offsets:
             values = self.evaluator.numbers(node, frame)
             problem = f"offset({node}) must be finite"

@@ -41,6 +41,8 @@ class Estimates:
 
 
 class QuickFit:
+    """The unknowns are the coefficients in `names`, and then the intercepts of some factors."""
+
     def __init__(self, spec: Specification) -> None:
         self._spec, priors = spec, spec.priors
         records = np.flatnonzero(spec.records.weight > 0)
@@ -86,11 +88,8 @@ class QuickFit:
             levels = len(group.factor.levels)
             total = start + levels - len(self.names)
             is_affordable = total <= _MOST_LEVELS and len(rows) * total**2 <= _MOST_PRODUCTS
-            if (
-                group.coding.intercept
-                and is_affordable
-                and observations >= _LEAST_PER_LEVEL * levels
-            ):
+            has_large_levels = observations >= _LEAST_PER_LEVEL * levels
+            if group.coding.intercept and is_affordable and has_large_levels:
                 indicators = np.eye(levels)[self._spec.design.codes[group.factor.name][rows]]
                 self._columns[0] = np.hstack([self._columns[0], indicators])
                 self._places[0] = np.append(self._places[0], start + np.arange(levels))
@@ -129,14 +128,8 @@ class QuickFit:
                 is_settled = all(abs(np.log(updated[n] / scales[n])) < 0.02 for n in scales)
                 if step @ gradient < _TOLERANCE and is_settled:
                     errors = np.sqrt(covariance.diagonal()[:count])
-                    return Estimates(
-                        values[:count],
-                        errors,
-                        values[count:],
-                        scales,
-                        scale_errors,
-                        self._log_likelihood(values),
-                    )
+                    (own, effects), best = np.split(values, [count]), self._log_likelihood(values)
+                    return Estimates(own, errors, effects, scales, scale_errors, best)
                 trials = (values + size * step for size in _STEP_SIZES)
                 better = next((v for v in trials if objective(v) >= height - 1e-9), None)
                 if better is None:

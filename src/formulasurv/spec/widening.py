@@ -20,9 +20,10 @@ from formulasurv.spec.quick_fit import Estimates, QuickFit
 from formulasurv.spec.specification import Specification
 
 _DETERMINED, _FINITE = 2.5, 0.5
-"""Distances from the prior's centre, in standard errors."""
+"""An estimate counts as determined, or as finite, this many standard errors from its centre.
+One that runs off to infinity has an error that grows faster still."""
 _PULL = 0.07
-"""What a widened prior may keep."""
+"""The pull that a widened prior may keep."""
 _FARTHEST = 1.25
 """How far out in a widened prior an estimate may lie, in its widths."""
 _WORTH_WIDENING = 1.7
@@ -31,37 +32,37 @@ _REJECTED, _ACCEPTED = 2.0, 1.0
 """Losses of log-likelihood. The first is about the edge of a 95% confidence interval."""
 _MOST_ROUNDS = 20
 _RUN_AWAY = 1e5
-"""In widths of a default."""
+"""An estimate that is this many default widths out is no estimate."""
 
 
 def widen_defaults(spec: Specification) -> Specification:
     if spec.records.right_censored.all():  # nothing is determined
         return spec
     fit, priors = QuickFit(spec), spec.priors
-    free = fit.estimate()
-    if free is None or _has_run_away(spec, fit, free):
+    mle = fit.estimate()
+    if mle is None or _has_run_away(spec, fit, mle):
         return spec
-    wider, held = _wider_coefficients(spec, fit, free)
-    wider |= _wider_scales(spec, free)
+    wider, mode = _wider_coefficients(spec, fit, mle)
+    wider |= _wider_scales(spec, mle)
     if not (wider or priors.trimmed):
         return spec
     priors = assign_priors(StatedPriors(priors.given), spec.outcome, spec.design, wider)
     # The priors' centres would be a poor start. But without its effects, this fit may not keep
     # every mean positive.
     if not (spec.distribution.domain.is_bounded and spec.groups):
-        for name, link, value in zip(fit.names, fit.links, held.values, strict=True):
+        for name, link, value in zip(fit.names, fit.links, mode.values, strict=True):
             priors.start[name] = float(link.inverse(value))
     return replace(spec, priors=priors)
 
 
-def _has_run_away(spec: Specification, fit: QuickFit, free: Estimates) -> bool:
+def _has_run_away(spec: Specification, fit: QuickFit, mle: Estimates) -> bool:
     """Whether the search climbed a ridge that rises for ever, until rounding stopped it.
 
     That happens where the only event is at the last time, and a hazard can be a spike there.
     """
-    distances = np.abs(free.values - fit.centres)
+    distances = np.abs(mle.values - fit.centres)
     return any(
-        distances[i] > max(_DETERMINED * free.errors[i], _RUN_AWAY * _width(prior, fit.links[i]))
+        distances[i] > max(_DETERMINED * mle.errors[i], _RUN_AWAY * _width(prior, fit.links[i]))
         for i, prior in _defaults(spec, fit).items()
     )
 
@@ -69,50 +70,47 @@ def _has_run_away(spec: Specification, fit: QuickFit, free: Estimates) -> bool:
 def _defaults(spec: Specification, fit: QuickFit) -> dict[int, Prior]:
     """By their positions in the quick fit."""
     priors = spec.priors
-    return {
-        i: prior
-        for i, name in enumerate(fit.names)
-        if name not in priors.stated and isinstance(prior := priors.scalars[name], Prior)
-    }
+    scalars = enumerate(priors.scalars[name] for name in fit.names)
+    return {i: p for i, p in scalars if isinstance(p, Prior) and fit.names[i] not in priors.stated}
 
 
 def _wider_coefficients(
-    spec: Specification, fit: QuickFit, free: Estimates
+    spec: Specification, fit: QuickFit, mle: Estimates
 ) -> tuple[dict[Name, Prior], Estimates]:
     """New defaults for coefficients and the family's parameters, and estimates that are finite."""
-    own = _defaults(spec, fit)
+    defaults = _defaults(spec, fit)
     widths = np.full(len(fit.names), np.inf)
-    for i, prior in own.items():
+    for i, prior in defaults.items():
         widths[i] = _width(prior, fit.links[i])
-    distances = np.abs(free.values - fit.centres)
-    is_determined, is_finite = (distances >= z * free.errors for z in (_DETERMINED, _FINITE))
+    distances = np.abs(mle.values - fit.centres)
+    is_determined, is_finite = (distances >= z * mle.errors for z in (_DETERMINED, _FINITE))
     # A positive mean has a long upper tail under these links, which its error understates.
     pull = _PULL / 3 if spec.distribution.domain.is_bounded else _PULL
-    unpulled = np.maximum(distances / _FARTHEST, np.sqrt(distances * free.errors / pull))
-    holding, held = _hold(fit, free, np.where(is_determined, np.inf, widths))
+    unpulled = np.maximum(distances / _FARTHEST, np.sqrt(distances * mle.errors / pull))
+    accepted, mode = _narrowest_accepted(fit, mle, np.where(is_determined, np.inf, widths))
 
     # A prior with heavy tails is as good as a wider normal one.
-    for i, prior in own.items():
-        value = held.values[i]
+    for i, prior in defaults.items():
+        value = mode.values[i]
         widths[i] = _equivalent_width(prior, fit.links[i], value, value - fit.centres[i])
-    if not (np.where(is_determined, unpulled, holding) > _WORTH_WIDENING * widths).any():
-        return {}, held
-    needed = np.where(is_finite, unpulled, holding)
+    if not (np.where(is_determined, unpulled, accepted) > _WORTH_WIDENING * widths).any():
+        return {}, mode
+    needed = np.where(is_finite, unpulled, accepted)
     wider = {}
-    for i, prior in own.items():
+    for i, prior in defaults.items():
         width = _width(prior, fit.links[i])
         if (ratio := _rounded(needed[i] / width)) > 1 and needed[i] > widths[i]:
             kind = "lognormal" if fit.links[i].name == "log" else "normal"
             wider[fit.names[i]] = Prior(kind, (float(fit.centres[i]), ratio * width))
-    return wider, held
+    return wider, mode
 
 
-def _hold(fit: QuickFit, free: Estimates, widths: Floats) -> tuple[Floats, Estimates]:
+def _narrowest_accepted(fit: QuickFit, mle: Estimates, widths: Floats) -> tuple[Floats, Estimates]:
     """The narrowest widths, from these up, under which the data accept the mode; and that mode.
 
     The priors are narrowed from outside, since one that starts too narrow can hide what it misses.
     """
-    loose, current = free, np.full(len(widths), np.inf)
+    loose, current = mle, np.full(len(widths), np.inf)
     for _ in range(_MOST_ROUNDS):
         enough = np.maximum(widths, np.abs(loose.values - fit.centres) / _FARTHEST)
         if not (enough > _WORTH_WIDENING * widths).any():
@@ -126,24 +124,24 @@ def _hold(fit: QuickFit, free: Estimates, widths: Floats) -> tuple[Floats, Estim
     tight = fit.estimate(widths, loose)
     if tight is not None and loose.log_likelihood - tight.log_likelihood < _REJECTED:
         return widths, tight
-    held = loose
+    mode = loose
     while (current > widths).any():
         narrower = np.maximum(widths, current / np.sqrt(2))
-        trial = fit.estimate(narrower, held)
+        trial = fit.estimate(narrower, mode)
         if trial is None or loose.log_likelihood - trial.log_likelihood > _ACCEPTED:
             break
-        current, held = narrower, trial
-    return current, held
+        current, mode = narrower, trial
+    return current, mode
 
 
-def _wider_scales(spec: Specification, free: Estimates) -> dict[Name, Prior]:
+def _wider_scales(spec: Specification, mle: Estimates) -> dict[Name, Prior]:
     """An exponential prior with mean m has a pull of (s / m - 1) e on the log of a scale s."""
     wider = {}
-    for name, scale in free.scales.items():
+    for name, scale in mle.scales.items():
         prior = spec.priors.scalars[name]
         if name not in spec.priors.stated and isinstance(prior, Prior):
             (rate,) = prior.arguments
-            pull = (scale * rate - 1) * free.scale_errors[name]
+            pull = (scale * rate - 1) * mle.scale_errors[name]
             if scale * rate > _WORTH_WIDENING and pull > _PULL * _WORTH_WIDENING**2:
                 wider[name] = Prior("exponential", (rate / _rounded(scale * rate),))
     return wider

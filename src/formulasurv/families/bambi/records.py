@@ -40,16 +40,11 @@ def _family(
     location: str = "mean",
     draw: Callable[..., Floats] | None = None,
 ) -> Family:
-    return Family(
-        name,
-        support,
-        location,
-        links,
-        mean,
-        draw or (lambda *arguments: bambi.draw(name, *arguments)),
-        parameters,
-        log_density=lambda *arrays: bambi.log_density(name, *arrays),
-    )
+    def log_density(*arrays: Floats) -> Floats:
+        return bambi.log_density(name, *arrays)
+
+    draw = draw or (lambda *arguments: bambi.draw(name, *arguments))
+    return Family(name, support, location, links, mean, draw, parameters, log_density=log_density)
 
 
 def _scale(name: str, unit_power: int = 1) -> Parameter:

@@ -48,9 +48,8 @@ class BambiEngine(Engine):
                 theirs = translation.variables[effect]
                 labels = model.coords[model.named_vars_to_dims[theirs][0]]
                 positions = {str(label): position for position, label in enumerate(labels)}
-                draws[effect] = variables[theirs][
-                    :, [positions[str(level)] for level in group.factor.levels]
-                ]
+                order = [positions[str(level)] for level in group.factor.levels]
+                draws[effect] = variables[theirs][:, order]
             if group.correlations:
                 size = len(group.effects)
                 factor = variables[translation.cholesky_factors[group]].reshape(-1, size, size)
@@ -66,18 +65,14 @@ def _starting_values(translation: Translation) -> tuple[dict[str, Any], set[Any]
     unjittered = set()
     for name, prior in priors.scalars.items():
         theirs = translation.variables.get(name)
-        if (
-            theirs in free
-            and isinstance(prior, BambiPrior)
-            and to_bambi(prior) is not prior.original
-        ):
+        is_cut = isinstance(prior, BambiPrior) and to_bambi(prior) is not prior.original
+        if theirs in free and is_cut:
             starts[theirs] = np.array(priors.start[name])  # PyMC might start on the cut itself
         if theirs in free and isinstance(prior, Prior):
             low, high = prior.support
             is_inside = low < priors.start[name] < high
-            starts[theirs] = np.array(
-                priors.start[name] if is_inside else prior.quantile(np.array(0.5))
-            )
+            start = priors.start[name] if is_inside else prior.quantile(np.array(0.5))
+            starts[theirs] = np.array(start)
             # nutpie's jitter is 1 in any unit, which can throw a slope out of all range.
             if low == -np.inf and not name.variable.endswith("Intercept"):
                 unjittered.add(free[theirs])

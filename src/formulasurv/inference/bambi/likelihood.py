@@ -1,4 +1,4 @@
-"""A Bambi family for the responses that Bambi's own would score wrongly or not at all."""
+"""A Bambi family for the responses that Bambi's own would give a wrong likelihood, or none."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -31,24 +31,16 @@ class RowLikelihood(Op):
     @cached_property
     def template(self) -> Packed[Request]:
         nothing = np.empty((0, 0, 1))
-        return Packed(
-            Request(
-                self.likelihood.rows,
-                self.counted[self.likelihood.order],
-                nothing[:, :, 0].copy(),
-                nothing,
-                nothing,
-            )
-        )
+        order = self.counted[self.likelihood.order]
+        return Packed(Request(self.likelihood.rows, order, np.empty((0, 0)), nothing, nothing))
 
     def make_node(self, linear: Any) -> Any:
         return Apply(self, [pt.as_tensor(linear).astype("float64")], [pt.dmatrix()])
 
     def perform(self, node: Any, inputs: list[Any], outputs: list[Any]) -> None:
         result = np.zeros((1 + len(inputs[0]), len(self.weight)))
-        result[:, self.counted] = self.likelihood.values_and_gradients(
-            list(inputs[0][:, None, self.counted])
-        )[:, 0]
+        linear = list(inputs[0][:, None, self.counted])
+        result[:, self.counted] = self.likelihood.values_and_gradients(linear)[:, 0]
         outputs[0][0] = result * self.weight
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
@@ -82,10 +74,8 @@ def custom_family(spec: Specification, linear_predictor: Callable[[str], Any]) -
     def log_density(value: Any, *parameters: Any) -> Any:
         linear, natural = [], []
         for (name, link), own in zip(links.items(), parameters, strict=True):
-            own, is_linear = (
-                pt.broadcast_to(own, (len(records),)),
-                spec.predictors[name].has_formula,
-            )
+            own = pt.broadcast_to(own, (len(records),))
+            is_linear = spec.predictors[name].has_formula
             linear.append(pt.log(own) if link == "log" and not is_linear else own)
             natural.append(bmb.backend.PyMCModel.INVLINKS[link](own) if is_linear else own)
         if distribution.family.kernel is not None:

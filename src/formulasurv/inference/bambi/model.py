@@ -165,9 +165,8 @@ class BambiModel(bmb.Model):
                 LINKS[link].apply(values.to_numpy().reshape(count, -1))
                 for link, values in zip(links, natural, strict=True)
             ]
-        responses = self._draw_responses(
-            spec, linear, partial(_read_columns, data), np.random.default_rng(seed)
-        )
+        read_columns, rng = partial(_read_columns, data), np.random.default_rng(seed)
+        responses = self._draw_responses(spec, linear, read_columns, rng)
         name = get_aliased_name(self.response_term)
         return location.copy(data=responses.reshape(location.shape)).rename(name)
 

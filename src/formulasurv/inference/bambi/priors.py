@@ -82,11 +82,9 @@ def uncentred_priors(centred: Mapping[str, Any], centring: Floats) -> list[Any]:
 def shrunk_variable(scale_prior: AnyPrior, scale_name: str, name: str) -> Any:
     """A non-centred normal variable. The first one to need its scale adds that too."""
     model = pm.modelcontext(None)
-    scale = (
-        model[scale_name]
-        if scale_name in model.named_vars
-        else add_variable(scale_prior, scale_name)
-    )
+    if scale_name not in model.named_vars:
+        add_variable(scale_prior, scale_name)
+    scale = model[scale_name]
     return pm.Deterministic(name, scale * pm.Normal(f"{name}_offset"))
 
 
@@ -137,7 +135,5 @@ def _truncated(name: str, arguments: dict[str, Any], lower: float, upper: float)
     ) -> Any:
         return pm.Truncated(label, getattr(pm, name).dist(**own), lower=lower, upper=upper)
 
-    bounds = {
-        key: value for key, value in [("lower", lower), ("upper", upper)] if np.isfinite(value)
-    }
+    bounds = {key: end for key, end in [("lower", lower), ("upper", upper)] if np.isfinite(end)}
     return bmb.Prior(f"Truncated{name}", dist=build, **arguments, **bounds)

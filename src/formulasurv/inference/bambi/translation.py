@@ -50,15 +50,12 @@ class Translation:
         distribution = spec.distribution
         name = distribution.family.name
         self.is_native = _bambi_has_the_likelihood(spec)
-        family = (
-            get_builtin_family(name)
-            if self.is_native
-            else custom_family(spec, self._linear_predictor)
-        )
+        if self.is_native:
+            family = get_builtin_family(name)
+        else:
+            family = custom_family(spec, self._linear_predictor)
         parameters = dict(zip(spec.predictors, family.likelihood.params, strict=True))
-        self.without_formula = [
-            Name(n) for n, own in spec.predictors.items() if not own.has_formula
-        ]
+        self.without_formula = [Name(n) for n, p in spec.predictors.items() if not p.has_formula]
         self.variables = {ours: parameters[ours.variable] for ours in self.without_formula}
         self.terms = dict(self.variables)
         self.cholesky_factors: dict[Group, str] = {}
@@ -79,9 +76,8 @@ class Translation:
                 label = self.columns.add_predictor(f"{prefix}offset_term", partial(_offset, ours))
                 terms.append(f"offset({_quoted(label)})")
             terms += [self._smooth(smooth, prefix, own) for smooth in predictor.smooths]
-            terms += [
-                text for group in predictor.groups for text in self._group(group, prefix, own)
-            ]
+            for group in predictor.groups:
+                terms += self._group(group, prefix, own)
             formulas.append(f"{left} ~ {' + '.join(terms)}")
         link = "identity" if name in LOG_MEDIAN else distribution.link
         self.model = model_class(
@@ -116,9 +112,8 @@ class Translation:
         for position, (scale, steps) in enumerate(self.spec.shrunk.items()):
             if name in steps:
                 label = self.variables[scale] = f"smoothing{position}_sigma"
-                return bmb.Prior(
-                    "Shrunk", dist=partial(shrunk_variable, priors.scalars[scale], label)
-                )
+                variable = partial(shrunk_variable, priors.scalars[scale], label)
+                return bmb.Prior("Shrunk", dist=variable)
         return to_bambi(priors.scalars[name])
 
     def _response(self) -> str:
@@ -174,9 +169,8 @@ class Translation:
     def _group(self, group: Group, prefix: str, priors: dict[str, Any]) -> list[str]:
         terms, add = [], self.columns.add_predictor
         factor = add(group.factor.name, partial(_levels, group.factor))
-        for column, effect, scale, only_this in zip(
-            group.coding.names, group.effects, group.scales, np.eye(len(group.effects)), strict=True
-        ):
+        columns = group.coding.names, group.effects, group.scales, np.eye(len(group.effects))
+        for column, effect, scale, only_this in zip(*columns, strict=True):
             slope = term = "1"
             if column != Name(INTERCEPT):
                 slope = add(column, partial(_combined, group, only_this))

@@ -20,9 +20,9 @@ def check_sampling(posterior: Posterior, table: pd.DataFrame) -> Diagnosis:
     divergences = int(posterior.diverging.sum())
     energy = posterior.by_chain(posterior.statistics["energy"])
     with np.errstate(all="ignore"):
-        bfmi = float(
-            np.min((np.diff(energy) ** 2).sum(axis=1) / (energy.var(axis=1) * energy.shape[1]))
-        )
+        # E-BFMI: how far a draw moves the energy, beside how far it ranges (Betancourt, 2016).
+        moves = (np.diff(energy) ** 2).sum(axis=1)
+        bfmi = float(np.min(moves / (energy.var(axis=1) * energy.shape[1])))
     depth_share = float(posterior.statistics["reached_max_treedepth"].mean())
 
     problems = []
@@ -59,9 +59,8 @@ def check_sampling(posterior: Posterior, table: pd.DataFrame) -> Diagnosis:
     messages = tuple(problems or [all_well])
     if posterior.runs:
         messages += (_describe_runs(posterior.runs),)
-    return Diagnosis(
-        not problems, messages, divergences, table["r_hat"].max(), ess.min(), bfmi, depth_share
-    )
+    r_hat = table["r_hat"].max()
+    return Diagnosis(not problems, messages, divergences, r_hat, ess.min(), bfmi, depth_share)
 
 
 def shortfall(checks: Diagnosis) -> tuple[bool, float]:

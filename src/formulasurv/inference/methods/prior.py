@@ -47,9 +47,7 @@ def draw_from_prior(
         batches.append({name: values[possible] for name, values in draws.items()})
         found += int(possible.sum())
         if found >= count:
-            return {
-                name: np.concatenate([batch[name] for batch in batches])[:count] for name in draws
-            }
+            return {n: np.concatenate([batch[n] for batch in batches])[:count] for n in draws}
     raise PriorError(
         "The priors almost never keep the mean above zero in every row. Narrow them, or use the "
         "log link."

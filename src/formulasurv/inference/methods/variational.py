@@ -20,10 +20,9 @@ class Variational(Method):
         k, ess = posterior.details["pareto_k"], posterior.details["ess"]
         ok = bool(k <= good_k(posterior.count) and ess >= MIN_ESS)
         figures = f"Pareto k is {k:.2f}, with {ess:,.0f} effective draws."
-        verdict = (
-            f"is good: {figures}" if ok else f"cannot be trusted: {figures} Use method='nuts'."
-        )
-        messages = [f"The variational approximation {verdict}"]
+        verdict = "is good" if ok else "cannot be trusted"
+        advice = "" if ok else " Use method='nuts'."
+        messages = [f"The variational approximation {verdict}: {figures}{advice}"]
         if not posterior.details["resampled"]:
             messages.append("Its weights were too uneven to use, so the draws are uncorrected.")
         return Diagnosis(ok, tuple(messages), min_ess=ess, pareto_k=k)

@@ -83,13 +83,10 @@ def _borrow_intervals(
 
 def _tally_censoring(records: Records, is_time: bool) -> str:
     bounded = ~records.exact & ~records.right_censored
-    left = bounded & (
-        records.lower <= np.maximum(records.window_lower, 0.0 if is_time else -np.inf)
-    )
-    exact, right, before, between = (
-        records.weight[rows].sum()
-        for rows in (records.exact, records.right_censored, left, bounded & ~left)
-    )
+    least = np.maximum(records.window_lower, 0.0 if is_time else -np.inf)
+    left = bounded & (records.lower <= least)
+    masks = records.exact, records.right_censored, left, bounded & ~left
+    exact, right, before, between = (records.weight[mask].sum() for mask in masks)
 
     def detail(totals: dict[str, float]) -> str:
         parts = [f"{total:,.10g} {kind}" for kind, total in totals.items() if total]

@@ -45,8 +45,6 @@ class Observation(ABC):
         """
         lower, upper = self._bounds(records, rows, values, rng)
         is_late = (lower == upper) & (values > end)
-        return replace(
-            records,
-            lower=np.maximum(np.where(is_late, end, lower), records.window_lower),
-            upper=np.minimum(np.where(is_late, np.inf, upper), records.window_upper),
-        )
+        lower = np.maximum(np.where(is_late, end, lower), records.window_lower)
+        upper = np.minimum(np.where(is_late, np.inf, upper), records.window_upper)
+        return replace(records, lower=lower, upper=upper)

@@ -27,14 +27,7 @@ def read_response(
     """The records, the row of each, and how they were observed."""
     _check_terms(side, family)
     name = str(side.value)
-    for node in (
-        side.value,
-        side.upper,
-        side.bound,
-        side.window_lower,
-        side.window_upper,
-        side.time,
-    ):
+    for node in side.value, side.upper, side.bound, side.window_lower, side.window_upper, side.time:
         _refuse_dates(node, frame)
     value, success = _read_value(side.value, family, evaluator, frame)
     trials = read_trials(side, family, evaluator, frame)
@@ -137,11 +130,8 @@ def _read_value(
     node: Node, family: Family, evaluator: Evaluator, frame: pd.DataFrame
 ) -> tuple[Floats, str | None]:
     column = evaluator.evaluate(node, frame)
-    if (
-        family.support is Support.BINARY
-        and isinstance(column, pd.Series)
-        and column.dtype.kind == "O"
-    ):
+    has_labels = isinstance(column, pd.Series) and column.dtype.kind == "O"
+    if has_labels and family.support is Support.BINARY:
         levels = learn_levels(column, str(node))
         if len(levels) != 2:
             raise DataError(
@@ -197,15 +187,12 @@ def _check_values(
     def require(good: Bools, advice: str) -> None:
         refuse_rows(~good, frame, f"{name!r} must be {support.value}", advice, value)
 
-    require(
-        np.isfinite(value), "For an event that was never seen, censor at the last time checked."
-    )
+    advice = "For an event that was never seen, censor at the last time checked."
+    require(np.isfinite(value), advice)
     if support is Support.TIME:
         require(value >= 0, "A time cannot be negative; check the start of the clock.")
-        require(
-            (value > 0) | (kind == RIGHT) | (kind == INTERVAL),
-            "If the event came before the first inspection, left-censor it at that time.",
-        )
+        advice = "If the event came before the first inspection, left-censor it at that time."
+        require((value > 0) | (kind == RIGHT) | (kind == INTERVAL), advice)
     elif support.discrete:
         require(value >= 0, "A count cannot be negative.")
         require(_is_count(value), "For a share or a rate, give the count and its trials or offset.")
@@ -225,13 +212,9 @@ def _inside_window(records: Records, name: str, frame: pd.DataFrame) -> Records:
     upper = np.minimum(records.upper, records.window_upper)
     outside = np.where(records.exact, lower > upper, lower >= upper)
     # Being last seen before entering is a fault in the data, not an observation.
-    outside |= (
-        (records.upper == np.inf) & (records.lower > 0) & (records.lower < records.window_lower)
-    )
+    is_censored = (records.upper == np.inf) & (records.lower > 0)
+    outside |= is_censored & (records.lower < records.window_lower)
     has_weight = records.weight > 0
     refuse_rows(outside & has_weight, frame, f"{name!r} lies outside its bounds", _OUTSIDE)
-    return replace(
-        records,
-        lower=np.where(outside, records.window_lower, lower),
-        upper=np.where(outside, records.window_upper, upper),
-    )
+    lower = np.where(outside, records.window_lower, lower)
+    return replace(records, lower=lower, upper=np.where(outside, records.window_upper, upper))

@@ -56,9 +56,8 @@ class RunningTotals(Observation):
         falls = count < self.previous(count, 0.0)
         refuse_rows(falls, frame, f"The running total {name!r} cannot fall", advice, count)
         advice = "Take those out of both the count and the trials, or start the clock earlier."
-        refuse_rows(
-            (time == 0) & (count > 0), frame, "No event can happen by time 0", advice, count
-        )
+        is_too_soon = (time == 0) & (count > 0)
+        refuse_rows(is_too_soon, frame, "No event can happen by time 0", advice, count)
         self.require_constant(self.size, "trials", frame, "Give the number that it started with.")
 
     def check_predictors(self, frame: pd.DataFrame, names: Iterable[str]) -> None:
@@ -92,14 +91,10 @@ class RunningTotals(Observation):
         rows = np.concatenate([np.arange(len(order)), last])
         lower = np.concatenate([self.previous(self.time, 0.0), self.time[last]])
         upper = np.concatenate([self.time, np.full(len(last), np.inf)])
-        new = np.concatenate(
-            [self.count - self.previous(self.count, 0.0), (self.size - self.count)[last]]
-        )
-        records = Records.of(
-            np.where(upper > 0, lower, -np.inf),
-            np.where(upper > 0, upper, np.inf),
-            window_lower=entry[rows],
-            window_upper=end[rows],
-            weight=new * weight[rows],
-        )
+        events, survivors = self.count - self.previous(self.count, 0.0), self.size - self.count
+        new = np.concatenate([events, survivors[last]])
+        # An inspection at time 0 says nothing.
+        lower, upper = np.where(upper > 0, lower, -np.inf), np.where(upper > 0, upper, np.inf)
+        trials = np.full(len(rows), np.inf)
+        records = Records(lower, upper, entry[rows], end[rows], trials, new * weight[rows])
         return records, rows

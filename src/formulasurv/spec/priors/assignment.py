@@ -115,7 +115,10 @@ class Assigner:
         bounds: Link = LINKS["identity"],
         stated: Stated | None = None,
     ) -> None:
-        """`natural` leads from between()'s units to a normal; `bounds` has the value's range."""
+        """The stated prior, or else the default, cut to the range of the link `bounds`.
+
+        `natural` is the link from the units of between() to the scale on which that is normal.
+        """
         stated = stated or self.stated.find(name)
         if stated is not None:
             self.priors.stated.add(name)
@@ -153,5 +156,6 @@ def _from_between(stated: Between, natural: Link | None, bounds: Link, name: Nam
     if bounds.name == "logit":
         raise PriorError(f"'{name}' is a probability; give it a beta() or a uniform() prior.")
     low, high = np.sort(natural.apply(np.array([stated.lower, stated.upper])))
-    arguments = (float(low + high) / 2, float(high - low) / _CENTRAL_95)
+    centre = 0.0 if np.isclose(low, -high, rtol=1e-12, atol=0) else float(low + high) / 2
+    arguments = (centre, float(high - low) / _CENTRAL_95)
     return Prior("lognormal" if bounds.name == "log" else "normal", arguments)

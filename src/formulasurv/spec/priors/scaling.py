@@ -38,6 +38,7 @@ def response_scale(distribution: Distribution, records: Records) -> ResponseScal
         positive = value > 0
         if positive.any():
             unit = float(np.exp(np.average(np.log(value[positive]), weights=weight[positive])))
+        # About the total time over the events, as for an exponential, with 1 added to each count.
         crude = unit * (weight.sum() + 1) / (weight[np.isfinite(records.upper)].sum() + 1)
         if distribution.family.ratio == "hazard":
             crude = 1 / crude
@@ -101,9 +102,8 @@ def _without_far_rows(
         distances = np.abs(values[:, 0] - _median(values[:, 0], weight))
         is_far = is_one_sided & (distances > _FAR * _median(distances, weight * (distances > 0)))
         rest = ~is_far
-        if np.ptp(values[rest]) > 0 and _spread(values, weight) > 2 * _spread(
-            values[rest], weight[rest]
-        ):
+        is_varied = np.ptp(values[rest]) > 0
+        if is_varied and _spread(values, weight) > 2 * _spread(values[rest], weight[rest]):
             is_left_out |= is_far
     return weight * ~is_left_out if is_left_out.any() and not is_left_out.all() else None
 
@@ -127,9 +127,8 @@ def _apart_from_simpler(
         if not simpler:
             continue
         own = _from_centre(variables[node], weight)
-        basis = np.hstack(
-            [_from_centre(apart[n], weight) / _spread(apart[n], weight) for n in simpler]
-        )
+        columns = [_from_centre(apart[n], weight) / _spread(apart[n], weight) for n in simpler]
+        basis = np.hstack(columns)
         root = np.sqrt(weight)[:, None]
         residual = own - basis @ np.linalg.lstsq(basis * root, own * root)[0]
         if np.linalg.norm(residual) > 1e-9 * np.linalg.norm(own):
@@ -140,6 +139,7 @@ def _apart_from_simpler(
 def column_scales(
     coding: Coding, matrix: Floats, frame: pd.DataFrame, weight: Floats, is_one_sided: Bools
 ) -> ColumnScales:
+    """`matrix` is the coding's columns. Rows of no weight play no part."""
     counted = weight > 0
     frame, matrix, weight = frame[counted], matrix[counted], weight[counted]
     variables = coding.numeric_variables(frame)

@@ -54,9 +54,8 @@ class GaussianProcess(Smooth):
                 f"hsgp() needs a boundary beyond its data, and 2 to {MAX_COLUMNS:,} terms."
             )
         # In PyMC's order, which is that of the weights in saved fits.
-        half_waves = np.reshape(
-            np.meshgrid(*(np.arange(1, int(m) + 1) for m in sizes)), (len(sizes), -1)
-        )
+        grids = np.meshgrid(*(np.arange(1, int(size) + 1) for size in sizes))
+        half_waves = np.reshape(grids, (len(sizes), -1))
         self.frequencies = half_waves.T * np.pi / (2 * self.boundary / self.unit)
 
     def columns(self, frame: pd.DataFrame) -> Floats:

@@ -61,8 +61,8 @@ class Population(Term):
                 priors.centred.add(name)
             elif stated is not None:
                 centring[column] = np.eye(len(centring))[column]
-            elif np.count_nonzero(centring[column]) > 1:
-                priors.centred.add(name)
+            elif np.sum(np.abs(centring[column]) / sizes.spread > 1e-8 / sizes.spread[column]) > 1:
+                priors.centred.add(name)  # it takes in other coefficients, beyond rounding
         priors.centring[self.predictor] = centring
 
     def _prior_at_means(self, assigner: Assigner, columns: Floats) -> Stated | None:
