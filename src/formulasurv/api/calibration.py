@@ -12,6 +12,7 @@ from formulasurv.errors import listing
 from formulasurv.inference import Diagnosis
 
 _PROB = 0.99
+"""The chance that a right computation passes, for all its quantities together."""
 
 
 class Calibration:
@@ -27,9 +28,8 @@ class Calibration:
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return ecdf_differences(
-            {name: (v.to_numpy() + 0.5) / RANKS for name, v in self.ranks.items()}, _PROB
-        )
+        shares = {name: (ranks.to_numpy() + 0.5) / RANKS for name, ranks in self.ranks.items()}
+        return ecdf_differences(shares, _PROB)
 
     @property
     def failures(self) -> list[str]:

@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from formulasurv import plots
 from formulasurv.api.fit import Fit
-from formulasurv.api.model import Model
+from formulasurv.api.model import Model, SamplerOptions, check_options
 from formulasurv.crossval import alignment, loo, pooling, ranking
 from formulasurv.crossval.units import units_of
 from formulasurv.data.frames import Data
 from formulasurv.predict.intervals import PROB
 from formulasurv.spec import By
 from formulasurv.spec.distribution_choice import FamilyChoice
-from formulasurv.summaries import parameters
+from formulasurv.summaries.parameters import level_effects
 
 
 def compare(
@@ -32,11 +32,7 @@ def compare(
     `dse` repeats `se_diff` for `az.plot_compare`. Printing the table says whether the lead is more
     than noise. The options are `Fit.loo`'s.
     """
-    if (
-        not isinstance(fits, Mapping)
-        or not fits
-        or not all(isinstance(f, Fit) for f in fits.values())
-    ):
+    if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
         raise ValueError("Give a dict of named fits, such as {'gamma': first, 'weibull': second}.")
     posteriors = {name: fit._posterior for name, fit in fits.items()}
     records = alignment.align({name: posterior.spec for name, posterior in posteriors.items()})
@@ -81,13 +77,11 @@ class PoolingComparison:
 
     def plot(self, *, prob: float = PROB) -> "plots.Figure":
         """Both tables' scores, and how partial pooling shrinks each level's effect."""
-        effects = {
-            name: parameters.level_effects(
-                self.fits[name]._posterior, self.group, prob, relative=True
-            )
+        unpooled, partial = (
+            level_effects(self.fits[name]._posterior, self.group, prob, relative=True)
             for name in ("none", "partial")
-        }
-        return plots.draw_pooling(self._tables, effects, prob)
+        )
+        return plots.draw_pooling(self._tables, unpooled, partial, prob)
 
 
 def compare_pooling(
@@ -98,8 +92,11 @@ def compare_pooling(
     group: str | None = None,
     link: str | None = None,
     priors: Mapping[str, Any] | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
     executor: Executor | None = None,
-    **options: Any,
+    **options: Unpack[SamplerOptions],
 ) -> PoolingComparison:
     """Fit a formula with complete, no and partial pooling of the factor `group`.
 
@@ -107,6 +104,7 @@ def compare_pooling(
     Priors that a version has no use for are left out of it. `executor` runs any refits, and
     `options` are those of `Model.fit`.
     """
+    check_options(options)
     partial = Model(formula, data, family, link=link, priors=priors)
     spec = partial._spec
     factor = pooling.choose_factor(spec, group)
@@ -114,6 +112,8 @@ def compare_pooling(
         name: Model(formulas, spec.data, family, link=link, priors=own)
         for name, (formulas, own) in pooling.versions(spec, factor).items()
     } | {"partial": partial}
-    return PoolingComparison(
-        {name: model.fit(**options) for name, model in models.items()}, factor, executor
-    )
+    fits = {
+        name: model.fit(draws=draws, chains=chains, seed=seed, **options)
+        for name, model in models.items()
+    }
+    return PoolingComparison(fits, factor, executor)

@@ -32,6 +32,7 @@ from formulasurv.summaries.summary import summarise
 Points = float | Sequence[float] | None
 
 
+# `Model` is a type parameter here, and not the class, because model.py imports this module.
 class Fit[Model](FitPlots):
     """Draws from a model's posterior, or from its prior. Print it for the summary and diagnosis.
 
@@ -108,9 +109,8 @@ class Fit[Model](FitPlots):
         The file holds the rows' labels and the columns that the model reads. Other columns may be
         private, so name in `columns` any that are wanted later, such as for `loo(by=)`.
         """
-        netcdf.write(
-            self._posterior, Path(path), [columns] if isinstance(columns, str) else columns
-        )
+        names = [columns] if isinstance(columns, str) else columns
+        netcdf.write(self._posterior, Path(path), names)
 
     def summary(
         self, *, prob: float = PROB, groups: bool = False, ratios: bool | str = False
@@ -192,10 +192,10 @@ class Fit[Model](FitPlots):
         >>> fit.predict("survival", data[data.status == 0], at=365, given="time")
         """
         quantity = Quantity.of(self._posterior.spec, kind, at, given)
-        draws = self._posterior.draws
-        return Prediction.of(
-            quantity, draws, newdata, groups, standardize, allow_new_levels, seed
-        ).table(prob)
+        prediction = Prediction.of(
+            quantity, self._posterior.draws, newdata, groups, standardize, allow_new_levels, seed
+        )
+        return prediction.table(prob)
 
     def predict_draws(
         self,

@@ -16,7 +16,7 @@ from formulasurv.predict.intervals import PROB, check_prob
 from formulasurv.spec import By, Split
 from formulasurv.summaries import parameters
 
-_OVERLAID = 50
+_OVERLAID_REPLICATES = 50
 
 
 class FitPlots:
@@ -64,14 +64,11 @@ class FitPlots:
         if kind not in ("bands", "overlay"):
             raise ValueError(unknown("kind of plot", kind, ["bands", "overlay"]))
         spec, overlay = self._posterior.spec, kind == "overlay"
-        split = Split.of(spec, by)
-        parts = replicates.replicate(
-            self._posterior, split, draws or (_OVERLAID if overlay else None), seed
-        )
+        split, label = Split.of(spec, by), observed.value_label(spec)
+        count = draws or (_OVERLAID_REPLICATES if overlay else None)
+        parts = replicates.replicate(self._posterior, split, count, seed)
         source = "prior" if self._posterior.is_prior else "posterior"
-        return plots.draw_ecdfs(
-            parts, observed.value_label(spec), split.title, source, diff, overlay, prob, ax
-        )
+        return plots.draw_ecdfs(parts, label, split.title, source, diff, overlay, prob, ax)
 
     def plot_pit(
         self, *, prob: float = PROB, seed: int | None = None, ax: "plots.Axes | None" = None
@@ -119,13 +116,8 @@ class FitPlots:
         --------
         >>> fit.plot_bands("age", by="sex", seed=1)
         """
-        posterior = self._posterior
-        return plots.draw_bands(
-            bands(posterior.spec, posterior.draws, x, by, groups, prob, seed),
-            predictive,
-            prob,
-            ax,
-        )
+        curves = bands(self._posterior.spec, self._posterior.draws, x, by, groups, prob, seed)
+        return plots.draw_bands(curves, predictive, prob, ax)
 
     def plot_survival(
         self,
@@ -245,22 +237,17 @@ class FitPlots:
 
     def plot_pairs(self, names: Sequence[str] | None = None) -> "plots.Figure":
         """A corner plot of the parameters in `names`, with divergent draws marked."""
-        return plots.draw_pairs(
-            parameters.named_draws(self._posterior, names, 6), self._posterior.diverging
-        )
+        draws = parameters.named_draws(self._posterior, names, most=6)
+        return plots.draw_pairs(draws, self._posterior.diverging)
 
     def plot_parallel(
         self, names: Sequence[str] | None = None, *, ax: "plots.Axes | None" = None
     ) -> "plots.Axes":
         """Each draw as a line through the standardised parameters, with divergent draws marked."""
-        draws = parameters.named_draws(self._posterior, names, 20, effects=True)
+        draws = parameters.named_draws(self._posterior, names, most=20, effects=True)
         return plots.draw_parallel(draws, self._posterior.diverging, ax)
 
     def plot_trace(self, names: Sequence[str] | None = None) -> "plots.Figure":
         """Each chain's distribution and its path, with divergent draws marked."""
-        posterior = self._posterior
-        return plots.draw_trace(
-            parameters.named_draws(posterior, names, 10),
-            posterior.diverging,
-            posterior.settings.chains,
-        )
+        draws = parameters.named_draws(self._posterior, names, most=10)
+        return plots.draw_trace(draws, self._posterior.diverging, self._posterior.settings.chains)

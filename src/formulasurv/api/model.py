@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from formulasurv import plots
 from formulasurv.api import report
@@ -14,7 +15,7 @@ from formulasurv.api.fit import Fit
 from formulasurv.checks.calibration import calibration_ranks
 from formulasurv.checks.observed import observed_data
 from formulasurv.data.frames import Data
-from formulasurv.errors import warn
+from formulasurv.errors import unknown, warn
 from formulasurv.inference import PRIOR, Settings, bambi, fit_and_check, fresh_seed
 from formulasurv.inference.methods.prior import FromPrior
 from formulasurv.likelihood import Family
@@ -24,6 +25,24 @@ from formulasurv.spec.build import specify
 from formulasurv.spec.distribution_choice import FamilyChoice
 from formulasurv.spec.widening import widen_defaults
 from formulasurv.storage import netcdf
+
+
+class SamplerOptions(TypedDict, total=False):
+    """The options of `Model.fit` that a call which makes many fits passes on to each."""
+
+    engine: str
+    method: str
+    warmup: int | None
+    target_accept: float | None
+    cores: int | None
+    progress: bool
+
+
+def check_options(options: SamplerOptions) -> None:
+    known = [field.name for field in fields(Settings)]
+    for name in options:
+        if name not in known:
+            raise TypeError(unknown("sampling option", name, known))
 
 
 class Model:
@@ -62,7 +81,7 @@ class Model:
         return report.model_text(self._spec)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_spec": self._spec}  # Bambi's model holds functions
+        return {"_spec": self._spec}  # without `bambi`, whose functions cannot be pickled
 
     @cached_property
     def bambi(self) -> Any:
@@ -138,7 +157,7 @@ class Model:
         chains: int = 4,
         seed: int | None = None,
         executor: Executor | None = None,
-        **options: Any,
+        **options: Unpack[SamplerOptions],
     ) -> Calibration:
         """Simulation-based calibration: do fits recover parameters that were drawn from the prior?
 
@@ -146,6 +165,7 @@ class Model:
         observed, and fits them with the same priors, reruns and checks as `fit`. `executor` is any
         `concurrent.futures.Executor`, and changes no result. `options` are those of `fit`.
         """
+        check_options(options)
         settings = Settings(draws, chains, fresh_seed(seed), **options)
         return Calibration(*calibration_ranks(self._spec, replicates, settings, executor))
 
@@ -165,10 +185,28 @@ def fit(
     *,
     link: str | None = None,
     priors: Mapping[str, Any] | None = None,
-    **options: Any,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    engine: str = "auto",
+    method: str = "nuts",
+    warmup: int | None = None,
+    target_accept: float | None = None,
+    cores: int | None = None,
+    progress: bool = True,
 ) -> "Fit[Model]":
     """Build a `Model` and sample it. `options` are those of `Model.fit`."""
-    return Model(formula, data, family, link=link, priors=priors).fit(**options)
+    return Model(formula, data, family, link=link, priors=priors).fit(
+        draws=draws,
+        chains=chains,
+        seed=seed,
+        engine=engine,
+        method=method,
+        warmup=warmup,
+        target_accept=target_accept,
+        cores=cores,
+        progress=progress,
+    )
 
 
 def prior_predictive(
@@ -182,14 +220,13 @@ def prior_predictive(
     seed: int | None = None,
 ) -> "Fit[Model]":
     """Build a `Model` and draw from its prior."""
-    return Model(formula, data, family, link=link, priors=priors).prior_predictive(
-        draws=draws, seed=seed
-    )
+    model = Model(formula, data, family, link=link, priors=priors)
+    return model.prior_predictive(draws=draws, seed=seed)
 
 
 def load(path: str | PathLike[str], *, family: Family | None = None) -> "Fit[Model]":
     """A fit that `Fit.save` wrote. Nothing is sampled again, and no code in the file is run."""
     posterior = netcdf.read(Path(path), family)
-    model = Model.__new__(Model)
+    model = Model.__new__(Model)  # not built again, which could give it other default priors
     model._spec = posterior.spec
     return Fit(model, posterior)

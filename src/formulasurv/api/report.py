@@ -54,15 +54,18 @@ def _facts(spec: Specification) -> list[tuple[str, str]]:
     if success is not None:
         predicted += f" of {success!r}"
     predicted += "".join(f" {modifier.inner_part}" for modifier in distribution.modifiers)
-    facts = [("" if i else "Formula", text) for i, text in enumerate(spec.formulas)]
-    facts += [
+    facts = [
+        ("Formula", spec.formulas[0]),
+        *(("", further) for further in spec.formulas[1:]),
         ("Family", f"{family.name}; the formula predicts {predicted}"),
         ("Data", _counts(spec)),
     ]
     if isinstance(family, SplineFamily):
         facts.append(("Knots", ", ".join(f"{knot:.4g}" for knot in family.knots)))
     levels = [f"{name} ({len(factor.levels):,} levels)" for name, factor in spec.factors.items()]
-    return [*facts, ("Groups", ", ".join(levels))] if levels else facts
+    if levels:
+        facts.append(("Groups", ", ".join(levels)))
+    return facts
 
 
 def _counts(spec: Specification) -> str:
@@ -83,7 +86,7 @@ def _prior_notes(spec: Specification, name: Name) -> str:
     notes = [] if name in priors.stated else ["default"]
     terms = [predictor.population for predictor in spec.predictors.values()]
     intercepts = [
-        own.coefficients[0] for own in terms if own.coding.intercept and own.coefficients[1:]
+        own.coefficients[0] for own in terms if own.coding.intercept and len(own.coefficients) > 1
     ]
     if name in priors.centred or (name in intercepts and name not in priors.stated):
         notes.append("at the predictors' means")

@@ -2,116 +2,79 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
-from formulasurv.plots.style import (
-    DATA,
-    MODEL,
-    NEW,
-    caption,
-    legend,
-    palette,
-    percent,
-    plain,
-    single,
-    styled,
-)
+from formulasurv.plots import style
+from formulasurv.plots.style import DATA, MODEL, NEW
 from formulasurv.predict.bands import Bands
 
+_PREDICTED_OPACITY = 0.14
 
-@styled()
+
+@style.styled()
 def draw_bands(bands: Bands, predictive: bool, prob: float, ax: Axes | None) -> Axes:
-    ax, entries = single(ax), dict[str, Any]()
-    levels = list(bands.curves)
-    colours = (
-        palette(len(levels) - bands.has_new_level) + [NEW] * bands.has_new_level
-        if bands.by
-        else [MODEL]
-    )
-    for position, (level, colour) in enumerate(zip(levels, colours, strict=True)):
-        is_new = bands.has_new_level and position == len(levels) - 1
-        curve, points = bands.curves[level], bands.observed[bands.observed["level"].isin([level])]
-        x, point_x = bands.grid, points["x"]
+    ax, entries, count = style.single(ax), dict[str, Any](), len(bands.curves)
+    if bands.has_new_level:
+        colours = [*style.palette(count - 1), NEW]
+    else:
+        colours = style.palette(count) if bands.by else [MODEL]
+    # Overlapping bands add up, so each is fainter the more there are.
+    opacity = _PREDICTED_OPACITY / count**0.5 if predictive else 0.0
+    for position, (level, curve) in enumerate(bands.curves.items()):
+        colour, points = colours[position], bands.observed[bands.observed["level"].isin([level])]
         if bands.categorical:
-            step = 0.8 / len(levels)
-            x = np.arange(len(x)) + step * (position - (len(levels) - 1) / 2)
-            jitter = np.random.default_rng(0).uniform(-step / 4, step / 4, len(points))
-            point_x = x[pd.Index(bands.grid).get_indexer(point_x)] + jitter
+            spacing = 0.8 / count
+            x = style.dodged(len(bands.grid), position, count, spacing)
+            at_category = x[pd.Index(bands.grid).get_indexer(points["x"])]
+            points = points.assign(x=style.jittered(at_category, spacing / 4))
             entries[str(level)] = _draw_intervals(ax, x, curve, colour, predictive)
         else:
-            entries[str(level)] = _draw_ribbons(
-                ax, x, curve, colour, predictive * 0.14 / len(levels) ** 0.5, is_new
-            )
-        ink = colour if bands.by else DATA
-        for censored, own in [
-            (False, ~points["censored"].to_numpy()),
-            (True, points["censored"].to_numpy()),
-        ]:
-            face = "none" if censored else ink
-            ax.scatter(
-                point_x[own],
-                points["y"][own],
-                16,
-                facecolors=face,
-                edgecolors=ink,
-                alpha=0.85,
-                linewidths=0.6,
-                zorder=4,
-            )
+            is_new = bands.has_new_level and position == count - 1
+            entries[str(level)] = _draw_ribbons(ax, bands.grid, curve, colour, opacity, is_new)
+        _draw_points(ax, points, colour if bands.by else DATA)
     if bands.categorical:
-        ax.set_xticks(range(len(bands.grid)), list(map(plain, bands.grid)))
-    ax.set(xlabel=plain(bands.x_label), ylabel=plain(bands.y_label))
-    caption(ax, bands.note)
-    legend(ax, (entries if bands.by else {}) | _key(bands, predictive, prob), bands.by)
+        ax.set_xticks(range(len(bands.grid)), list(map(style.plain, bands.grid)))
+    ax.set(xlabel=style.plain(bands.x_label), ylabel=style.plain(bands.y_label))
+    style.caption(ax, bands.note)
+    style.legend(ax, (entries if bands.by else {}) | _key(bands, predictive, prob), bands.by)
     return ax
 
 
+def _draw_points(ax: Axes, points: pd.DataFrame, colour: Any) -> None:
+    """Censored observations are hollow."""
+    look = {"s": 16, "edgecolors": colour, "alpha": 0.85, "linewidths": 0.6, "zorder": 4}
+    for own, face in [(points[~points["censored"]], colour), (points[points["censored"]], "none")]:
+        ax.scatter(own["x"], own["y"], facecolors=face, **look)
+
+
 def _draw_ribbons(
-    ax: Axes, x: Any, curve: pd.DataFrame, colour: Any, faint: float, is_new: bool
+    ax: Axes, x: Any, curve: pd.DataFrame, colour: Any, opacity: float, is_new: bool
 ) -> Any:
-    """`faint` is the opacity of the predictive band."""
+    """`opacity` is that of the band for a new observation. A new level is dashed, and behind."""
     fill = {"color": colour, "linewidth": 0, "zorder": 1 if is_new else 2}
-    if faint:
-        ax.fill_between(x, curve["predicted_lower"], curve["predicted_upper"], alpha=faint, **fill)
+    if opacity > 0:
+        lower, upper = curve["predicted_lower"], curve["predicted_upper"]
+        ax.fill_between(x, lower, upper, alpha=opacity, **fill)
     if is_new:
-        ax.plot(x, curve[["lower", "upper"]], color=colour, linewidth=0.9, linestyle=":")
+        ax.plot(x, curve[["lower", "upper"]], ":", color=colour, linewidth=0.9)
     else:
         ax.fill_between(x, curve["lower"], curve["upper"], alpha=0.3, **fill)
-    return ax.plot(
-        x,
-        curve["estimate"],
-        color=colour,
-        linewidth=1.6,
-        linestyle="--" if is_new else "-",
-        zorder=3,
-    )[0]
+    dashes = "--" if is_new else "-"
+    return ax.plot(x, curve["estimate"], dashes, color=colour, linewidth=1.6, zorder=3)[0]
 
 
 def _draw_intervals(ax: Axes, x: Any, curve: pd.DataFrame, colour: Any, predictive: bool) -> Any:
+    bar = {"color": colour, "linewidth": 9}
     if predictive:
-        ax.vlines(
-            x,
-            curve["predicted_lower"],
-            curve["predicted_upper"],
-            color=colour,
-            alpha=0.15,
-            linewidth=9,
-        )
-    ax.vlines(x, curve["lower"], curve["upper"], color=colour, alpha=0.45, linewidth=9)
+        ax.vlines(x, curve["predicted_lower"], curve["predicted_upper"], alpha=0.15, **bar)
+    ax.vlines(x, curve["lower"], curve["upper"], alpha=0.45, **bar)
     return ax.plot(x, curve["estimate"], "_", color=colour, markersize=16, markeredgewidth=2)[0]
 
 
 def _key(bands: Bands, predictive: bool, prob: float) -> dict[str, Any]:
     colour = NEW if bands.by else MODEL
-    entries: dict[str, Any] = {
-        f"expected, {percent(prob)}": Patch(color=colour, alpha=0.4, linewidth=0)
-    }
+    entries = {f"expected, {style.percent(prob)}": style.band_key(colour, 0.4)}
     if predictive:
-        entries[f"predicted, {percent(prob)}"] = Patch(color=colour, alpha=0.14, linewidth=0)
-    if bands.observed["censored"].any():
-        entries["censored"] = Line2D([], [], color=DATA, marker="o", fillstyle="none", linestyle="")
-    return entries
+        entries[f"predicted, {style.percent(prob)}"] = style.band_key(colour, _PREDICTED_OPACITY)
+    return entries | style.censored_key(bands.observed)

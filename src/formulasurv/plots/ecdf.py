@@ -6,22 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from formulasurv.checks.replicates import Replicated
-from formulasurv.plots.style import (
-    DATA,
-    MODEL,
-    label_outside,
-    legend,
-    palette,
-    panels,
-    percent,
-    plain,
-    result,
-    single,
-    styled,
-)
+from formulasurv.plots import style
+
+_INNER_SHARE = 0.5 / 0.95
+"""The inner band's probability over the outer one's: a 50% band lies inside a 95% one."""
 
 
-@styled()
+@style.styled()
 def draw_ecdfs(
     parts: list[Replicated],
     label: str,
@@ -32,81 +23,55 @@ def draw_ecdfs(
     prob: float,
     ax: Any,
 ) -> Any:
-    shared = by is None or isinstance(ax, Axes)
-    axes = (
-        [single(ax)] * len(parts)
-        if shared
-        else panels(ax, len(parts), (3.4, 2.8), sharex=True, sharey=True)
-    )
-    is_coloured = shared and by is not None
-    colours = palette(len(parts)) if is_coloured else [MODEL] * len(parts)
+    """The levels of `by` get a panel each or, if they are given one Axes, a colour each."""
+    has_panels = by is not None and not isinstance(ax, Axes)
+    is_coloured = by is not None and not has_panels
+    if has_panels:
+        axes = style.panels(ax, len(parts), (3.4, 2.8), sharex=True, sharey=True)
+    else:
+        axes = [style.single(ax)] * len(parts)
+    colours = style.palette(len(parts)) if is_coloured else [style.MODEL] * len(parts)
+    y_label = "ECDF \N{MINUS SIGN} predictive median" if diff else "ECDF"
     entries: dict[str, Any] = {}
     for part, own, colour in zip(parts, axes, colours, strict=True):
-        drawn = _draw_one(
-            own, part, colour, colour if is_coloured else DATA, source, diff, overlay, prob
-        )
-        entries |= {str(part.level): drawn["observed"]} if is_coloured else drawn
-        own.set(
-            xlabel=plain(label), ylabel="ECDF \N{MINUS SIGN} predictive median" if diff else "ECDF"
-        )
-        if not shared:
-            own.set_title(plain(f"{by} = {part.level}"))
+        base = part.table(prob)["median"].to_numpy() if diff else 0.0
+        y, ink = part.observed - base, colour if is_coloured else style.DATA
+        (line,) = own.step(part.values, y, where="post", color=ink, linewidth=1.6, zorder=3)
+        drawn = _draw_replicates(own, part, base, colour, source, overlay, prob)
+        entries |= {str(part.level): line} if is_coloured else {"observed": line} | drawn
+        own.set(xlabel=style.plain(label), ylabel=y_label)
+        if has_panels:
+            own.set_title(style.plain(f"{by} = {part.level}"))
         _choose_scale(own, np.concatenate([part.values for part in parts]))
     if ax is None:
-        label_outside(axes)
-    legend(
-        axes[0], entries, by if is_coloured else None, fontsize="medium" if shared else "x-small"
-    )
-    return result(axes)
+        style.label_outside(axes)
+    size = "x-small" if has_panels else "medium"
+    style.legend(axes[0], entries, by if is_coloured else None, fontsize=size)
+    return style.result(axes)
 
 
-def _draw_one(
-    ax: Axes,
-    part: Replicated,
-    colour: Any,
-    ink: Any,
-    source: str,
-    diff: bool,
-    overlay: bool,
-    prob: float,
+def _draw_replicates(
+    ax: Axes, part: Replicated, base: Any, colour: Any, source: str, overlay: bool, prob: float
 ) -> dict[str, Any]:
-    table, entries = part.table(prob), dict[str, Any]()
-    values = part.values
-    base = table["median"].to_numpy() if diff else np.zeros(len(values))
-    (entries["observed"],) = ax.step(
-        values, part.observed - base, where="post", color=ink, linewidth=1.6, zorder=3
-    )
+    """Draw them less `base`, and return their entries in the legend."""
+    x = part.values
     if overlay:
-        lines = ax.step(
-            values,
-            (part.replicates - base).T,
-            where="post",
-            color=colour,
-            alpha=0.25,
-            linewidth=0.7,
-        )
-        return entries | {f"{source} replicates": lines[0]}
-    (entries[f"{source} predictive median"],) = ax.step(
-        values, table["median"] - base, where="post", color=colour
-    )
-    for share, alpha in [(prob * 10 / 19, 0.3), (prob, 0.18)]:
-        band = part.table(share)
-        entries[f"{percent(share)} band"] = ax.fill_between(
-            values,
-            band["lower"] - base,
-            band["upper"] - base,
-            step="post",
-            color=colour,
-            alpha=alpha,
-            linewidth=0,
-        )
+        curves = (part.replicates - base).T
+        lines = ax.step(x, curves, where="post", color=colour, alpha=0.25, linewidth=0.7)
+        return {f"{source} replicates": lines[0]}
+    (median,) = ax.step(x, part.table(prob)["median"] - base, where="post", color=colour)
+    entries: dict[str, Any] = {f"{source} predictive median": median}
+    for share, opacity in [(prob * _INNER_SHARE, 0.3), (prob, 0.18)]:
+        table = part.table(share)
+        lower, upper = table["lower"] - base, table["upper"] - base
+        ribbon = ax.fill_between(x, lower, upper, step="post", color=colour, alpha=opacity, lw=0)
+        entries[f"{style.percent(share)} band"] = ribbon
     return entries
 
 
 def _choose_scale(ax: Axes, values: Any) -> None:
-    """Wide priors spread replicates over orders of magnitude."""
-    if values.min() >= 0 and values.max() > 30 * max(np.median(values), float(values.min() == 0)):
-        if values.min() > 0:
-            ax.set_xscale("log")
-        else:
-            ax.set_xscale("symlog", linthresh=1)
+    """A log scale if the largest value is over 30 times the median, as under wide priors."""
+    if values.min() > 0 and values.max() > 30 * np.median(values):
+        ax.set_xscale("log")
+    elif values.min() == 0 and values.max() > 30 * max(np.median(values), 1):
+        ax.set_xscale("symlog", linthresh=1)  # linear below 1, so that zero has a place

@@ -1,5 +1,6 @@
 """The look that all plots share. It holds only while one is being drawn."""
 
+import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,15 +8,20 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 DATA = "#222222"
 MODEL = "#0173b2"
 NEW = "#777777"
 ALARM = "#d55e00"
-MOST_IN_LEGEND = 14
+_MOST_IN_LEGEND = 14
+_DISTINCT = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 3, 4, 9, 5)]
+"""The colours of seaborn's palette for the colour-blind, without its pink, grey and yellow."""
 
 
 @contextmanager
@@ -36,24 +42,22 @@ def plain(text: object) -> str:
 
 
 def palette(count: int) -> list[Any]:
-    colours = sns.color_palette("colorblind")
-    return (
-        [colours[i] for i in (0, 1, 2, 3, 4, 9, 5)][:count]
-        if count <= 7
-        else sns.color_palette("husl", count)
-    )
+    return _DISTINCT[:count] if count <= len(_DISTINCT) else sns.color_palette("husl", count)
+
+
+def dodged(length: int, position: int, count: int, spacing: float) -> Any:
+    """Places near 0, 1, 2, ... for one of `count` series that stand side by side at each."""
+    return np.arange(length) + spacing * (position - (count - 1) / 2)
+
+
+def jittered(places: Any, most: float) -> Any:
+    return places + np.random.default_rng(0).uniform(-most, most, len(places))
 
 
 def grid(rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, Any]:
     """A figure whose panels are each of this size, and its two-dimensional array of Axes."""
-    return plt.subplots(
-        rows,
-        columns,
-        figsize=(size[0] * columns, size[1] * rows),
-        layout="constrained",
-        squeeze=False,
-        **options,
-    )
+    figure = plt.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
 def single(ax: Axes | None) -> Axes:
@@ -61,7 +65,7 @@ def single(ax: Axes | None) -> Axes:
 
 
 def panels(ax: Any, count: int, size: tuple[float, float], **options: Any) -> list[Axes]:
-    """The user's Axes, or new ones in rows of up to three or four."""
+    """The user's Axes, or new ones: up to three in a row, and more in a grid up to four wide."""
     if ax is not None:
         axes = list(np.ravel(ax))
         if len(axes) < count:
@@ -69,8 +73,8 @@ def panels(ax: Any, count: int, size: tuple[float, float], **options: Any) -> li
                 f"This plot has {count} panels, so ax= needs {count} Axes, not {len(axes)}."
             )
         return axes[:count]
-    columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
-    axes = list(grid(-(-count // columns), columns, size, **options)[1].ravel())
+    columns = count if count <= 3 else min(math.ceil(math.sqrt(count)), 4)
+    axes = list(grid(math.ceil(count / columns), columns, size, **options)[1].ravel())
     for position in range(count, len(axes)):
         axes[position].remove()
         axes[position - columns].tick_params(labelbottom=True)
@@ -90,14 +94,19 @@ def result(axes: Sequence[Axes]) -> Any:
 
 
 def legend(ax: Axes, entries: Mapping[str, Any], title: str | None = None, **options: Any) -> None:
-    if 0 < len(entries) <= MOST_IN_LEGEND:
-        ax.legend(
-            list(entries.values()),
-            list(map(plain, entries)),
-            title=title and plain(title),
-            alignment="left",
-            **options,
-        )
+    if 0 < len(entries) <= _MOST_IN_LEGEND:
+        labels, title = list(map(plain, entries)), plain(title or "")
+        ax.legend(list(entries.values()), labels, title=title, alignment="left", **options)
+
+
+def band_key(colour: str, opacity: float) -> Any:
+    return Patch(color=colour, alpha=opacity, linewidth=0)
+
+
+def censored_key(points: pd.DataFrame) -> dict[str, Any]:
+    """The legend's entry for hollow points, if there are any."""
+    hollow = Line2D([], [], color=DATA, marker="o", fillstyle="none", linestyle="")
+    return {"censored": hollow} if points["censored"].any() else {}
 
 
 def caption(ax: Axes, note: str) -> None:
