@@ -8,19 +8,67 @@ from pathlib import Path
 
 
 class FormulaError(ValueError):
-    """A formula that cannot be read, or that asks for something impossible."""
+    """A formula that cannot be read, or that asks for something impossible.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> try:
+    ...     fs.Model("Surv(time, status) ~ age +", fs.load_dataset("kidney"))
+    ... except fs.FormulaError as error:
+    ...     print(error)
+    Expected a column, a number or '(' but found the end.
+        Surv(time, status) ~ age +
+                                  ^
+    """
 
 
 class DataError(ValueError):
-    """Data that the model cannot describe."""
+    """Data that the model cannot describe, such as a missing column or a negative time.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> try:
+    ...     fs.Model("Surv(time, status) ~ agee", fs.load_dataset("kidney"))
+    ... except fs.DataError as error:
+    ...     print(error)
+    Unknown column 'agee'. Did you mean 'age'? ...
+    """
 
 
 class PriorError(ValueError):
-    """A prior that cannot be read, or that does not suit its parameter."""
+    """A prior that cannot be read, or that does not suit its parameter.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> try:
+    ...     fs.Model("Surv(time, status) ~ age", kidney, priors={"age": "normal(0, -1)"})
+    ... except fs.PriorError as error:
+    ...     print(error)
+    The prior for 'age' cannot be used. In normal(), sigma must be finite and above zero, not -1.
+    """
 
 
 class FormulasurvWarning(UserWarning):
-    """Something about the data or the fit that the reader of the results should know."""
+    """Something about the data or the fit that the reader of the results should know.
+
+    Rows may have been dropped, sampling may have failed, or the data may contradict a prior.
+
+    Examples
+    --------
+    To make a script stop at any of these, turn them into errors:
+
+    >>> import warnings
+    >>> import formulasurv as fs
+    >>> with warnings.catch_warnings(action="error", category=fs.FormulasurvWarning):
+    ...     fs.Model("t ~ 1", {"t": [3, None, 5, 8]}, "weibull")
+    Traceback (most recent call last):
+        ...
+    formulasurv.errors.FormulasurvWarning: Dropped 1 row of 4 with missing values in 't'.
+    """
 
 
 def warn(message: str) -> None:

@@ -16,10 +16,29 @@ _PROB = 0.99
 
 
 class Calibration:
-    """Where the true values ranked among their posterior draws. Print it for the verdict.
+    """Where true values ranked among the draws of simulated fits. Print it for the verdict.
 
-    `.ranks` has a row for each replicate, and runs from 0 to 99. `.diagnoses` has the checks on
-    each replicate's fit, and `.divergences` counts its divergences.
+    You get one from `Model.calibrate`, and can read these parameters as its attributes.
+
+    Parameters
+    ----------
+    ranks
+        A row for each replicate, and a column for each quantity. A rank runs from 0 to 99.
+    diagnoses
+        The `Diagnosis` of each replicate's fit.
+
+    Attributes
+    ----------
+    divergences : numpy.ndarray
+        The number of divergences in each replicate's fit.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> model = fs.Model("t ~ defence", fs.load_dataset("simulated_beetles"), "exponential")
+    >>> calibration = model.calibrate(10, seed=1)  # a real test needs hundreds
+    >>> calibration.ranks.shape
+    (10, 3)
     """
 
     def __init__(self, ranks: pd.DataFrame, diagnoses: tuple[Diagnosis, ...]) -> None:
@@ -33,15 +52,58 @@ class Calibration:
 
     @property
     def failures(self) -> list[str]:
-        """The quantities whose ranks are not uniform. A right model has one in 1% of runs."""
+        """The quantities whose ranks are not uniform.
+
+        Returns
+        -------
+        list of str
+            Their names. A right computation has any in only 1% of runs.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("t ~ defence", fs.load_dataset("simulated_beetles"), "exponential")
+        >>> calibration = model.calibrate(10, seed=1)  # a real test needs hundreds
+        >>> suspect = calibration.ranks[calibration.failures]
+        """
         return [name for name, table in self._tables.items() if not is_inside(table)]
 
     @property
     def ok(self) -> bool:
+        """Whether the calibration passed.
+
+        Returns
+        -------
+        bool
+            True if every quantity's ranks are uniform. A right computation fails in 1% of runs.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("t ~ defence", fs.load_dataset("simulated_beetles"), "exponential")
+        >>> calibration = model.calibrate(10, seed=1)  # a real test needs hundreds
+        >>> calibration.ok
+        True
+        """
         return not self.failures
 
     @property
     def verdict(self) -> str:
+        """The result in words, as it is printed.
+
+        Returns
+        -------
+        str
+            Whether the ranks are uniform, and how many of the fits failed their own checks.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("t ~ defence", fs.load_dataset("simulated_beetles"), "exponential")
+        >>> calibration = model.calibrate(10, seed=1)  # a real test needs hundreds
+        >>> calibration.verdict
+        'Calibration passed: over 10 replicates, every rank is uniform...'
+        """
         count = len(self.ranks)
         if self.ok:
             text = f"Calibration passed: over {count:,} replicates, every rank is uniform."
@@ -62,5 +124,20 @@ class Calibration:
         return self.verdict
 
     def plot(self) -> "plots.Figure":
-        """Each quantity's rank ECDF less a uniform's, in a band that holds all of them at 99%."""
+        """Plot how far each quantity's ranks are from uniform.
+
+        If the computation is right, all the curves stay inside their bands in 99% of runs.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each quantity. A curve that leaves its band is orange.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("t ~ defence", fs.load_dataset("simulated_beetles"), "exponential")
+        >>> calibration = model.calibrate(10, seed=1)  # a real test needs hundreds
+        >>> figure = calibration.plot()
+        """
         return plots.draw_uniformity(self._tables, "rank", _PROB, None).figure

@@ -26,11 +26,47 @@ def compare(
     refit: bool | int | str = "auto",
     executor: Executor | None = None,
 ) -> pd.DataFrame:
-    """Rank fits of the same data by leave-one-out cross-validation, best first.
+    """Rank fits by how well they predict, where you would otherwise compare AICs.
 
-    The columns are `elpd, se`; `elpd_diff, se_diff` against the best; and the stacking `weight`.
-    `dse` repeats `se_diff` for `az.plot_compare`. Printing the table says whether the lead is more
-    than noise. The options are `Fit.loo`'s.
+    Each is scored by leave-one-out cross-validation: how well it predicts each observation from all
+    the others.
+
+    Parameters
+    ----------
+    fits
+        A dict from names to fits. They must have the same rows and the same response, though the
+        rows may be in any order.
+    by
+        A column, or a list of them, whose groups are left out whole. That scores predictions
+        for a new group. The model need not use the column.
+    refit
+        The most refits to make, or `False` for none. An observation or a group gets a refit
+        without it if it is too influential for the usual shortcut, which reweights the draws.
+        `"auto"` makes at most 20, and no more than take about a minute.
+    executor
+        Any `concurrent.futures.Executor`, to run the refits in parallel. It changes no result.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each fit, best first. Printing it says whether the lead is more than noise.
+
+        - `elpd`, `se`: the total log-likelihood of the left-out data, and its standard error.
+          Higher is better.
+        - `elpd_diff`, `se_diff`: the difference from the best fit, and its standard error. `dse`
+          repeats `se_diff`, for ArviZ's `plot_compare`.
+        - `weight`: the fit's share in the mixture of fits that predicts best. It is not the
+          probability that the model is true.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> beetles = fs.load_dataset("simulated_beetles")
+    >>> exponential = fs.fit("t ~ defence + (1|trial)", beetles, "exponential", seed=1)
+    >>> gamma = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+    >>> table = fs.compare({"exponential": exponential, "gamma": gamma})
+    >>> list(table.index)
+    ['gamma', 'exponential']
     """
     if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
         raise ValueError("Give a dict of named fits, such as {'gamma': first, 'weibull': second}.")
@@ -45,7 +81,28 @@ def compare(
 
 
 class PoolingComparison:
-    """The complete-, no- and partial-pooling fits of one formula, in `.fits`, and their scores."""
+    """Three fits of one formula, which treat its groups differently. Print it for their scores.
+
+    You get one from `compare_pooling`, and can read `fits` and `group` as its attributes.
+
+    Parameters
+    ----------
+    fits
+        The fits, under `"complete"` (the groups are ignored), `"none"` (each is estimated
+        separately) and `"partial"` (they are random effects).
+    group
+        The name of the grouping factor.
+    executor
+        What runs any refits that the scores need.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> beetles = fs.load_dataset("simulated_beetles")
+    >>> pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+    >>> list(pooling.fits["complete"].summary().index)
+    ['Intercept', 'defence[disarm]', 'shape']
+    """
 
     def __init__(
         self, fits: dict[str, Fit[Model]], group: str, executor: Executor | None = None
@@ -59,12 +116,40 @@ class PoolingComparison:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`compare` on the three fits: which best predicts another row of a known level?"""
+        """Which of the three fits best predicts another row from a known group.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table of `compare`, best first.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> sorted(pooling.table.index)
+        ['complete', 'none', 'partial']
+        """
         return compare(self.fits, executor=self._executor)
 
     @cached_property
     def group_table(self) -> pd.DataFrame:
-        """Which best predicts a new level? A model with no pooling cannot, and is left out."""
+        """Which fit best predicts a new group. The one with no pooling cannot, and is left out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table of `compare`, with whole groups left out, best first.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> sorted(pooling.group_table.index)
+        ['complete', 'partial']
+        """
         pooled = {name: fit for name, fit in self.fits.items() if name != "none"}
         return compare(pooled, by=self.group, executor=self._executor)
 
@@ -76,7 +161,25 @@ class PoolingComparison:
         }
 
     def plot(self, *, prob: float = PROB) -> "plots.Figure":
-        """Both tables' scores, and how partial pooling shrinks each level's effect."""
+        """Plot both tables' scores, and how partial pooling shrinks each group's effect.
+
+        Parameters
+        ----------
+        prob
+            The probability that each effect's interval holds.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The scores above, and the effects below.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> figure = pooling.plot()
+        """
         unpooled, partial = (
             level_effects(self.fits[name]._posterior, self.group, prob, relative=True)
             for name in ("none", "partial")
@@ -98,11 +201,46 @@ def compare_pooling(
     executor: Executor | None = None,
     **options: Unpack[SamplerOptions],
 ) -> PoolingComparison:
-    """Fit a formula with complete, no and partial pooling of the factor `group`.
+    """Ask whether a model needs its random effects, by fitting three versions of it.
 
-    Complete pooling drops the factor's terms. No pooling keeps them with a fixed, wide scale.
-    Priors that a version has no use for are left out of it. `executor` runs any refits, and
-    `options` are those of `Model.fit`.
+    Complete pooling ignores the groups, and drops their terms. No pooling estimates each group
+    separately, by fixing the effects' standard deviation at a large value. Partial pooling is the
+    formula as you wrote it. Each version uses those of your priors that apply to it.
+
+    Parameters
+    ----------
+    formula
+        A formula with a group term, such as `"t ~ defence + (1|trial)"`.
+    data, family
+        As in `formulasurv.fit`.
+    group
+        The grouping factor to pool. You need name it only if the formula has several.
+    link, priors
+        As in `formulasurv.fit`.
+    draws, chains
+        For each fit, the draws kept from each chain, and the number of chains.
+    seed
+        Any whole number, to make the result repeatable.
+    executor
+        Any `concurrent.futures.Executor`, to run the refits in parallel. It changes no result.
+    **options
+        `engine`, `method`, `warmup`, `target_accept`, `cores` and `progress`, as in `Model.fit`.
+
+    Returns
+    -------
+    PoolingComparison
+        Print it to see which version best predicts a left-out row, and which a left-out group.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> beetles = fs.load_dataset("simulated_beetles")
+    >>> pooling = fs.compare_pooling("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+    >>> print(pooling)
+    Leaving out a row:
+    ...
+    Leaving out a whole trial:
+    ...
     """
     check_options(options)
     partial = Model(formula, data, family, link=link, priors=priors)

@@ -34,9 +34,34 @@ Points = float | Sequence[float] | None
 
 # `Model` is a type parameter here, and not the class, because model.py imports this module.
 class Fit[Model](FitPlots):
-    """Draws from a model's posterior, or from its prior. Print it for the summary and diagnosis.
+    """A fitted model. Print it for the estimates, and for whether sampling worked.
 
-    Intervals are central and hold `prob` of the draws. No returned number is rounded.
+    It holds draws from the posterior, each a plausible set of values for all the parameters. You
+    get one from `formulasurv.fit`, `Model.fit` or `load`, or one of draws from the prior from
+    `prior_predictive`. You never need to build one yourself.
+
+    - Report: `summary`, `predict`, `contrast`, `plot_survival`, `plot_bands`, `plot_groups`.
+    - Check: `diagnose`, `plot_ppc_ecdf`, `plot_pit`, `sensitivity`, `loo`.
+    - Keep: `save`, `to_arviz`.
+
+    No returned number is rounded, and no plot changes matplotlib's global style.
+
+    Parameters
+    ----------
+    model
+        The `Model` that was fitted, which is kept as `fit.model`. Print it to see the priors.
+    posterior, sampling_checks
+        The package's own records of the draws, and of any checks already made on them.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+    >>> print(fit)
+    Formula: Surv(time, status) ~ age + sex
+    ...
+    Sampling went well: no divergences, ...
     """
 
     def __init__(
@@ -54,12 +79,44 @@ class Fit[Model](FitPlots):
 
     @property
     def engine(self) -> str:
-        """`"compiled"` or `"bambi"`; `"prior"` for prior draws, which need neither."""
+        """The code that made the draws.
+
+        Returns
+        -------
+        str
+            `"compiled"` or `"bambi"`; or `"prior"` for draws from the prior, which need neither.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> fit.engine
+        'compiled'
+        """
         return self._posterior.settings.engine
 
     @cached_property
     def idata(self) -> xr.DataTree:
-        """ArviZ's tree: `posterior` and `sample_stats`, or `prior`."""
+        """The draws themselves, in the form that the diagnostics package ArviZ reads.
+
+        Returns
+        -------
+        xarray.DataTree
+            `posterior` has an array for each parameter, by chain and draw, and `sample_stats` has
+            the sampler's statistics. Draws from the prior are in `prior` instead.
+
+        Examples
+        --------
+        The probability that men's times to infection are shorter than women's:
+
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> draws = fit.idata.posterior["sex"]
+        >>> round(float((draws < 0).mean()), 1)
+        1.0
+        """
         return self._posterior.tree()
 
     def to_arviz(
@@ -70,44 +127,65 @@ class Fit[Model](FitPlots):
         prior: bool = True,
         seed: int | None = None,
     ) -> xr.DataTree:
-        """`idata`, with the data and the groups that ArviZ's own LOO and checks need.
+        """The draws, with all else that ArviZ needs for its own cross-validation and checks.
 
         ArviZ knows no weights, so a row with a whole weight is repeated that many times. Data that
         its checks would misread, such as intervals or censored times with delayed entry, come as
-        bounds in `constant_data`, with no `observed_data`.
+        bounds in `constant_data`, with no `observed_data`. You are warned of each such limit.
 
         Parameters
         ----------
         log_likelihood
             Whether to add `log_likelihood`, with an entry for each thing that `loo` leaves out.
         predictive
-            Whether to add `posterior_predictive` and `prior_predictive`: a new response for each
-            observed one, within its truncation but not censored.
+            Whether to add `posterior_predictive` and `prior_predictive`: a simulated response for
+            each observed one, within its truncation but not censored.
         prior
             Whether to add `log_prior`, and 1,000 draws in `prior` and `prior_predictive`.
         seed
-            For the new responses and the prior's draws.
+            Any whole number, to make the result repeatable.
 
         Returns
         -------
         xarray.DataTree
-            A new tree. For event times, `constant_data` holds 1 for an event and 0 for a
-            censored time, under the response's name.
+            A new tree, with what `idata` has as well. For event times, `constant_data` holds 1 for
+            an event and 0 for a censored time, under the response's name.
 
         Examples
         --------
         >>> import arviz as az
         >>> import formulasurv as fs
-        >>> fit = fs.fit("Surv(time, status) ~ age + sex", fs.load_dataset("kidney"), seed=1)
-        >>> plots = az.plot_prior_posterior(fit.to_arviz(predictive=False, seed=1))
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> fit = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> tree = fit.to_arviz(seed=1)
+        >>> plots = az.plot_prior_posterior(tree, var_names=["shape"])
         """
         return export.full_tree(self._posterior, log_likelihood, predictive, prior, seed)
 
     def save(self, path: str | PathLike[str], *, columns: Sequence[str] = ()) -> None:
-        """Write the formulas, priors, data and draws to one netCDF file, for `load`.
+        """Write the formulas, priors, data and draws to one netCDF file, which `load` opens.
 
-        The file holds the rows' labels and the columns that the model reads. Other columns may be
-        private, so name in `columns` any that are wanted later, such as for `loo(by=)`.
+        Parameters
+        ----------
+        path
+            The file to write. Any earlier file of that name is replaced, unless the save fails.
+        columns
+            Further columns of the data to keep, say for `loo(by=)` later. The others may be
+            private, so the file holds only the data's index and the columns that the model uses.
+
+        Returns
+        -------
+        None
+            The result is the file. It holds no code, so a fit with a `Family` of your own must be
+            opened with `load(path, family=)`.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> fit.save("kidney.nc", columns=["disease"])
+        >>> ax = fs.load("kidney.nc").plot_survival(by="disease")
         """
         names = [columns] if isinstance(columns, str) else columns
         netcdf.write(self._posterior, Path(path), names)
@@ -115,28 +193,67 @@ class Fit[Model](FitPlots):
     def summary(
         self, *, prob: float = PROB, groups: bool = False, ratios: bool | str = False
     ) -> pd.DataFrame:
-        """A row for each parameter: `mean, sd, lower, median, upper, ess_bulk, ess_tail, r_hat`.
+        """The table of estimates, with a row for each parameter.
 
         Parameters
         ----------
+        prob
+            The probability that each interval holds, with equal tails on either side.
         groups
-            Whether to add each level's effect.
+            Whether to add each group's effects, like `ranef()` in lme4.
         ratios
-            `True`, `"time"` or `"hazard"`, to turn the coefficients into ratios.
+            `True` turns the coefficients into time, hazard, odds or rate ratios, as suits the
+            family. For exponential and Weibull models you can choose `"time"` or `"hazard"`. The
+            ratios compare subjects in the same group.
 
         Returns
         -------
-        The table. With `ratios`, a `ratio` column says what each row is a ratio of, and for whom.
-        Where it is blank, as for an intercept, the row is unchanged.
+        pandas.DataFrame
+            Its index is the parameters' names.
+
+            - `mean`, `median`, `sd`: read them as the estimate and its standard error.
+            - `lower`, `upper`: the credible interval. Given the model, the parameter lies in it
+              with probability `prob`.
+            - `ess_bulk`, `ess_tail`: how many independent draws these are worth, for the median and
+              for the interval's ends. They should be at least 400.
+            - `r_hat`: close to 1 when the chains agree. It should be at most 1.01.
+            - `ratio`, with `ratios`: what each row is a ratio of. Where it is blank, as for an
+              intercept, the row is unchanged.
 
         Examples
         --------
-        >>> fit.summary(ratios="hazard")
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> list(fit.summary().columns)
+        ['mean', 'sd', 'lower', 'median', 'upper', 'ess_bulk', 'ess_tail', 'r_hat']
+
+        Men's times to infection are about 0.4 of women's:
+
+        >>> fit.summary(ratios="time").loc[["age", "sex[male]"], ["median", "ratio"]].round(1)
+                   median ratio
+        age           1.0  time
+        sex[male]     0.4  time
         """
         return summarise(self._posterior, prob, groups, ratios)
 
     def diagnose(self) -> Diagnosis:
-        """Whether the draws can be trusted (`.ok`), any prior `.conflicts`, and what to do."""
+        """Whether the draws can be trusted, like the convergence checks in lme4.
+
+        Returns
+        -------
+        Diagnosis
+            `ok` says whether sampling worked, and `conflicts` names any priors that the data
+            contradict. Print it to see what to do.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> fit.diagnose()
+        Sampling went well: no divergences, ...
+        """
         return self._diagnosis
 
     @cached_property
@@ -157,39 +274,74 @@ class Fit[Model](FitPlots):
         allow_new_levels: bool = False,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """Predictions for rows, with their intervals.
+        """Predict means, survival probabilities, median times and more, each with its interval.
 
         Parameters
         ----------
         kind
-            `"mean"`, `"response"` (a new observation), `"linear"`, or a parameter's name. Time
-            families add `"survival"`, `"cdf"`, `"hazard"`, `"cumhaz"`, `"rmst"` and `"quantile"`;
-            binomial ones `"probability"`; and running totals `"count"`.
+            What to predict.
+
+            - `"mean"`: the expected response.
+            - `"response"`: a new observation, whose interval is a prediction interval.
+            - `"linear"`: the linear predictor, on the scale of the link.
+            - `"survival"`, `"cdf"`: the chance of no event, or of an event, by each time in `at`.
+            - `"hazard"`, `"cumhaz"`: the hazard or cumulative hazard at each time in `at`.
+            - `"rmst"`: the restricted mean survival time, or mean event-free time up to `at`.
+            - `"quantile"`: the time by which the share `at` have had the event.
+            - `"probability"`: the chance of success, for binomial families.
+            - `"count"`: for running totals, the expected total at each time in `at`.
+            - A parameter's name, such as `"shape"` or `"cure"`: its value in each row.
         newdata
-            The rows to predict for; by default, the data.
+            The rows to predict for, as a data frame or a dict of columns, in which a single value
+            is repeated for every row. By default, the fitted rows.
         at
-            Times, or probabilities for `"quantile"`.
+            A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
         groups
-            `"fitted"` (each row's own level), `"typical"` (effects at zero), `"new"` (a fresh level
-            for each draw) or `"average"` (over the population of levels). The default is
-            `"fitted"` for a factor that the rows name, and `"average"` for one that they do not.
+            Which group the prediction is for, like `re.form` in lme4. The default is `"fitted"` if
+            the rows have the grouping column, and `"average"` if they do not.
+
+            - `"fitted"`: the row's own group, with its estimated effects.
+            - `"typical"`: a group whose effects are zero, like `re.form = NA`.
+            - `"new"`: one unseen group, so the interval includes the variation between groups.
+            - `"average"`: the whole population of groups, which is the marginal prediction.
         given
-            A time that is known to have been survived, or a column that has one for each row.
+            A time that the subjects are known to have survived to, or the name of a column with one
+            for each row. Times are still measured from 0.
         standardize
-            Whether to average over the rows, giving one curve for all of them. The model's weights
-            apply if the rows have their column, and `groups="new"` puts all rows in one new level.
+            Whether to average over the rows, which gives one result for a population with their mix
+            of predictors. The model's weights apply if the rows have that column, and
+            `groups="new"` puts all the rows in one new group.
+        prob
+            The probability that each interval holds, with equal tails on either side.
         allow_new_levels
-            Whether labels that the data lacked get fresh effects, and not an error.
+            Whether a group that was not in the data gets simulated effects, instead of an error.
+        seed
+            Any whole number, to make new observations and new groups repeatable.
 
         Returns
         -------
-        A long table: the predictors, `given` and `at` if any, `estimate` (the median), `lower` and
-        `upper`. Its index is the rows' own labels, repeated for each `at`.
+        pandas.DataFrame
+            The predictors; `given` and `at`, if you used them; `estimate`, the median over the
+            draws; and `lower` and `upper`. Each row is repeated for every value of `at`, and keeps
+            its index, so you can assign a prediction to the frame that it came from.
 
         Examples
         --------
-        >>> data["p"] = fit.predict("survival", at=30)["estimate"]
-        >>> fit.predict("survival", data[data.status == 0], at=365, given="time")
+        The chance of no infection by day 30, for a woman and a man of 45:
+
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> table = fit.predict("survival", {"age": 45, "sex": ["female", "male"]}, at=30)
+        >>> table.round(1)
+           age     sex    at  estimate  lower  upper
+        0   45  female  30.0       0.8    ...
+        1   45    male  30.0       0.6    ...
+
+        Every row's median time, and each censored row's chance of reaching day 365:
+
+        >>> kidney["median"] = fit.predict("quantile", at=0.5)["estimate"]
+        >>> table = fit.predict("survival", kidney[kidney.status == 0], at=365, given="time")
         """
         quantity = Quantity.of(self._posterior.spec, kind, at, given)
         prediction = Prediction.of(
@@ -209,15 +361,37 @@ class Fit[Model](FitPlots):
         allow_new_levels: bool = False,
         seed: int | None = None,
     ) -> xr.DataArray:
-        """The draws behind `predict`, whose parameters it takes.
+        """The prediction under every draw, from which to compute results of your own.
+
+        Parameters
+        ----------
+        kind
+            What to predict, such as `"mean"` or `"survival"`. `predict` lists the kinds.
+        newdata
+            The rows to predict for. By default, the fitted rows.
+        at
+            A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
+        groups, given, standardize, allow_new_levels, seed
+            As in `predict`.
 
         Returns
         -------
-        An array of `(chain, draw, row)`, and `at` if any. `row` holds the rows' own labels.
+        xarray.DataArray
+            Its dimensions are `chain`, `draw`, `row` and, if you used it, `at`. `row` holds the
+            rows' own index.
 
         Examples
         --------
-        >>> fit.predict_draws("survival", at=30).mean(["chain", "draw"])
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> draws = fit.predict_draws("survival", at=[30, 180])
+        >>> dict(draws.sizes)
+        {'chain': 4, 'draw': 1000, 'row': 76, 'at': 2}
+
+        For each row, the probability that survival to day 30 is above 75%:
+
+        >>> chance = (draws.sel(at=30) > 0.75).mean(["chain", "draw"])
         """
         quantity = Quantity.of(self._posterior.spec, kind, at, given)
         prediction = Prediction.of(
@@ -239,30 +413,57 @@ class Fit[Model](FitPlots):
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The second of two `levels` of `variable` against the first.
+        """How the whole population would fare under one level of a variable rather than another.
 
-        Every row of the data, or of `newdata`, is given each level in turn. The prediction of this
-        `kind` is averaged over the rows, by their weights, and the two compared for each draw.
+        Every row is given the first level, and the predictions are averaged over the rows, by their
+        weights. The same is done for the second level, and the averages are compared in each draw.
 
         Parameters
         ----------
+        kind
+            What to compare, such as `"mean"`, `"survival"` or `"rmst"`. `predict` lists the kinds.
+        variable
+            The name of the predictor to change.
         levels
-            The reference, and then the other.
+            Two of its values: the reference, and then the other.
+        at
+            A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
         scale
-            `"difference"` or `"ratio"`.
+            `"difference"` for the other minus the reference, or `"ratio"` for the other divided
+            by it.
+        newdata
+            The rows to average over. By default, the fitted rows.
         groups
-            As in `predict`. `"new"` is one new level, the same for both of `levels`.
-        kind, at, newdata, given
-            As in `predict`.
+            As in `predict`, but by default the whole population of groups. `"new"` is one unseen
+            group, the same under both levels.
+        given
+            A time that the subjects are known to have survived to, or the name of a column of them.
+        prob
+            The probability that each interval holds, with equal tails on either side.
+        seed
+            Any whole number, to make new observations and new groups repeatable.
 
         Returns
         -------
-        A table of `level, reference`, `given` and `at` if any, and `estimate, lower, upper`. A
-        contrast that has no value, such as one of two infinite means, is NaN, with a warning.
+        pandas.DataFrame
+            `level` and `reference`; `given` and `at`, if you used them; and `estimate`, `lower` and
+            `upper`. An undefined contrast, such as that of two infinite means, is NaN, with a
+            warning.
 
         Examples
         --------
-        >>> fit.contrast("rmst", "sex", ["female", "male"], at=365)
+        Men's chance of no infection by day 30 is about 0.2 below women's:
+
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> fit.contrast("survival", "sex", ["female", "male"], at=30).round(1)
+          level reference    at  estimate  lower  upper
+        0  male    female  30.0      -0.2    ...
+
+        Infection-free days in the first year, at age 60 as a share of those at age 30:
+
+        >>> table = fit.contrast("rmst", "age", [30, 60], at=365, scale="ratio")
         """
         quantity = Quantity.of(self._posterior.spec, kind, at, given)
         return contrast(
@@ -270,7 +471,22 @@ class Fit[Model](FitPlots):
         )
 
     def log_likelihood(self) -> xr.DataArray:
-        """Each row's log-likelihood as `(chain, draw, row)`, with its constants and its weight."""
+        """Each row's log-likelihood under every draw, given its group's effects.
+
+        Returns
+        -------
+        xarray.DataArray
+            Its dimensions are `chain`, `draw` and `row`. The values include the density's
+            constants, and are multiplied by any weights.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> dict(fit.log_likelihood().sizes)
+        {'chain': 4, 'draw': 1000, 'row': 76}
+        """
         labels = flat_labels(self._posterior.spec.frame)
         return export.log_likelihood(self._posterior).assign_coords(row=labels)
 
@@ -281,21 +497,41 @@ class Fit[Model](FitPlots):
         refit: bool | int | str = "auto",
         executor: Executor | None = None,
     ) -> Any:
-        """Leave-one-out cross-validation by PSIS, as ArviZ's `ELPDData`.
+        """Score how well the model predicts each observation from all the others.
 
-        Its `elpd_i` and `pareto_k` have an entry for each individual that a row stands for.
+        This is leave-one-out cross-validation. To imitate a fit without each observation, it
+        reweights the draws (Pareto-smoothed importance sampling). A high Pareto k shows where that
+        is unreliable, and the model is then refitted. To rank several fits, use `compare`.
 
         Parameters
         ----------
         by
-            A column or grouping factor whose levels are left out whole, to score a new group. The
-            model need not use it. With a list of them, a group is a combination of their values.
+            A column, or a list of them, whose groups are left out whole. That scores predictions
+            for a new group. The model need not use the column.
         refit
-            The most exact refits to make where Pareto k is high, or `False`. `"auto"` makes at most
-            20, and fewer for a large model: about a minute's work, counted in gradients. A refitted
-            score has a k of 0, or an infinite one if the refit failed a fit's checks.
+            The most refits to make, or `False` for none. An observation or a group gets a refit
+            without it if it is too influential for the usual shortcut, which reweights the draws.
+            `"auto"` makes at most 20, and no more than take about a minute.
         executor
-            Any `concurrent.futures.Executor` to run the refits on. It changes no result.
+            Any `concurrent.futures.Executor`, to run the refits in parallel. It changes no result.
+
+        Returns
+        -------
+        arviz.ELPDData
+            `elpd` is the total log-likelihood of the left-out data, so higher is better, and `se`
+            is its standard error. `elpd_i` and `pareto_k` have an entry for each individual that a
+            row stands for, or for each group. After a refit k is 0, or infinite if the refit failed
+            its checks.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> fit = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> fit.loo().elpd_i.size  # another beetle in a known trial
+        30
+        >>> fit.loo(by="trial").elpd_i.size  # a new trial
+        6
         """
         units = units_of(self._posterior, by)
         return loo.leave_one_out(self._posterior, units, refit, executor).to_arviz()
@@ -308,18 +544,62 @@ class Fit[Model](FitPlots):
         executor: Executor | None = None,
         seed: int | None = None,
     ) -> Any:
-        """K-fold cross-validation by refitting, as ArviZ's `ELPDData`.
+        """Score the model's predictions by refitting it without each of `k` parts of the data.
 
-        The folds hold rows, or with `by` whole groups. Fits of the same rows get the same folds
-        from the same `seed`, which is by default the fit's own.
+        This is slower than `loo`, but does not rely on reweighting the draws.
+
+        Parameters
+        ----------
+        k
+            The number of parts, or folds.
+        by
+            A column, or a list of them, whose groups are left out whole. That scores predictions
+            for a new group.
+        executor
+            Any `concurrent.futures.Executor`, to run the refits in parallel. It changes no result.
+        seed
+            Fits of the same rows get the same folds from the same seed. By default it is the
+            fit's own.
+
+        Returns
+        -------
+        arviz.ELPDData
+            `elpd` is the total log-likelihood of the left-out data, so higher is better, and `se`
+            is its standard error.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> print(fit.kfold(5, seed=1))
+        Computed from 5-fold cross validation.
+        ...
         """
         units = units_of(self._posterior, by)
         return loo.k_fold(self._posterior, units, k, seed, executor).to_arviz()
 
     def sensitivity(self) -> pd.DataFrame:
-        """How much each parameter depends on the `prior` and the `likelihood`, by power-scaling.
+        """How much each estimate depends on the priors, and how much on the data.
 
-        A value of 0.05 or more is sensitive, and `diagnosis` says what that suggests.
+        The prior, and then the likelihood, is made a little stronger and weaker by raising it to a
+        power near 1 (power-scaling). Nothing is refitted.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter. `prior` and `likelihood` say how far it moved: 0.05 or more in
+            `prior` means that the prior affects the estimate. `diagnosis` then says what that
+            suggests, and is otherwise blank.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> table = fit.sensitivity()
+        >>> list(table.index[table["prior"] >= 0.05])  # here no estimate depends on the priors
+        []
         """
         return sensitivity(self._posterior)
 
@@ -331,15 +611,32 @@ class Fit[Model](FitPlots):
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The table behind `plot_ppc_ecdf`, whose parameters it takes.
+        """The numbers behind `plot_ppc_ecdf`, for a plot of your own.
+
+        Parameters
+        ----------
+        by
+            A column, or a list of them, to give each level its own rows.
+        draws
+            The number of data sets to simulate. By default 1,000, or as few as 100 for large data.
+        prob
+            The probability that each band holds.
+        seed
+            Any whole number, to make the result repeatable.
 
         Returns
         -------
-        The columns in `by`, and `value, observed, lower, median, upper`.
+        pandas.DataFrame
+            The columns in `by`; `value`, a value of the response; `observed`, the data's estimated
+            share at or below it; and `lower`, `median` and `upper`, for the simulated data sets.
 
         Examples
         --------
-        >>> fit.ppc_ecdf_data(by=["sex", "disease"], seed=1)
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> list(fit.ppc_ecdf_data(by="sex", seed=1).columns)
+        ['sex', 'value', 'observed', 'lower', 'median', 'upper']
         """
         split = Split.of(self._posterior.spec, by)
         parts = replicates.replicate(self._posterior, split, draws, seed)
@@ -354,16 +651,35 @@ class Fit[Model](FitPlots):
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The table behind `plot_bands`, whose parameters it takes.
+        """The numbers behind `plot_bands`, for a plot of your own.
+
+        Parameters
+        ----------
+        x
+            The name of the predictor to vary.
+        by
+            A column, or a list of them, to give each level its own rows.
+        groups
+            As in `predict`, for the grouping factors that `by` does not name. The default is
+            `"average"`.
+        prob
+            The probability that each band holds.
+        seed
+            Any whole number, to make the result repeatable.
 
         Returns
         -------
-        The columns in `by`, `x`, and the values at which other predictors are held. Then
-        `estimate, lower, upper` for the expected value, and `predicted_lower, predicted_upper` for
-        a new observation.
+        pandas.DataFrame
+            The columns in `by`, `x`, and the values at which other predictors are held. Then
+            `estimate`, `lower` and `upper` for the expected value, and `predicted_lower` and
+            `predicted_upper` for a new observation.
 
         Examples
         --------
-        >>> fit.bands_data("age", by="sex", seed=1)
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> list(fit.bands_data("age", by="sex", seed=1).columns)
+        ['sex', 'age', 'estimate', 'lower', 'upper', 'predicted_lower', 'predicted_upper']
         """
         return bands(self._posterior.spec, self._posterior.draws, x, by, groups, prob, seed).table

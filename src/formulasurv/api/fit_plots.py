@@ -35,31 +35,44 @@ class FitPlots:
         seed: int | None = None,
         ax: Any = None,
     ) -> "plots.Axes | plots.Figure":
-        """The data's distribution function against those of replicated data.
+        """Plot whether data simulated from the fit look like the real data.
 
-        Censored data are estimated by Kaplan-Meier or Turnbull, and the replicates are censored
-        as they were.
+        This posterior predictive check compares empirical cumulative distribution functions
+        (ECDFs); for times, that is one minus the survival curve. Look for long stretches where the
+        data leave the band. The simulated data sets, or replicates, are censored as the data were,
+        and both are estimated by Kaplan-Meier, or by Turnbull's equivalent for intervals.
 
         Parameters
         ----------
         diff
-            Whether to subtract the replicates' median.
+            Whether to subtract the replicates' median, which makes small departures easier to see.
         by
-            A column or grouping factor, or a list of them, to give each level a panel.
+            A column, or a list of them, to give each level a panel.
         kind
-            `"bands"`, or `"overlay"` for single replicates.
+            `"bands"`, or `"overlay"` for a line for each replicate.
         draws
-            The number of replicates.
+            The number of replicates. By default 50 for an overlay, and 100 to 1,000 for bands.
+        prob
+            The probability that the outer band holds, at each value separately. The inner band
+            holds about half as much.
+        seed
+            Any whole number, to make the result repeatable.
         ax
-            With `by`, one Axes for all the levels, or one for each.
+            The matplotlib Axes to draw on. With `by`, pass one for all the levels, or one for each.
+            By default a new figure is made.
 
         Returns
         -------
-        The Axes, or the figure if there are several.
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The Axes, or the figure if there are several panels. `ppc_ecdf_data` gives the numbers.
 
         Examples
         --------
-        >>> fit.plot_ppc_ecdf(by=["sex", "disease"], seed=1)
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> ax = fit.plot_ppc_ecdf(seed=1)
+        >>> figure = fit.plot_ppc_ecdf(by="sex", diff=True, seed=1)
         """
         if kind not in ("bands", "overlay"):
             raise ValueError(unknown("kind of plot", kind, ["bands", "overlay"]))
@@ -73,11 +86,34 @@ class FitPlots:
     def plot_pit(
         self, *, prob: float = PROB, seed: int | None = None, ax: "plots.Axes | None" = None
     ) -> "plots.Axes":
-        """LOO-PIT: whether each observation's place in its own left-out prediction is uniform.
+        """Plot whether each observation agrees with its prediction from all the others.
 
-        A curve that rises out of the band and then falls below it means predictions that are too
-        narrow; the reverse, too wide. Counts and censored rows get a random place in their range.
-        Large data use fewer of the draws, but at least 1,000.
+        The predicted probability of a value below the observed one is called the probability
+        integral transform (PIT). If the model is right these are uniform, and the curve stays in
+        the band. A curve that rises above the band and then falls below it means that predictions
+        are too narrow; the reverse, too wide. Large data use fewer draws, but at least 1,000.
+
+        Parameters
+        ----------
+        prob
+            The probability that the band holds the whole curve.
+        seed
+            Any whole number, to make the result repeatable. A count or a censored row has a range
+            of PIT values, and gets a random one from it.
+        ax
+            The matplotlib Axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The curve is orange if it leaves the band.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> ax = fit.plot_pit(seed=1)
         """
         check_prob(prob)
         tables = ecdf_differences({"": loo_pit(self._posterior, seed)}, prob)
@@ -94,27 +130,40 @@ class FitPlots:
         seed: int | None = None,
         ax: "plots.Axes | None" = None,
     ) -> "plots.Axes":
-        """The data along the predictor `x`, with bands for the expected value and a new one.
+        """Plot the data against a predictor, with bands for the expected value and a new one.
 
-        Other predictors stay at their median or commonest value, which the title gives.
+        Other predictors are held at their median or commonest value, which the title gives.
 
         Parameters
         ----------
+        x
+            The name of the predictor, which may be a number or a category.
         by
-            A column or grouping factor, or a list of them, to give each level a curve.
-            A grouping factor on its own also gets one for a new level.
+            A column, or a list of them, to give each level a curve. A grouping factor on its own
+            also gets a curve for a new group.
         groups
-            How to treat the factors that `by` does not name; averaged, by default.
+            As in `predict`, for the grouping factors that `by` does not name. The default is
+            `"average"`.
         predictive
-            Whether to draw the band of a new observation.
+            Whether to draw the fainter band, in which a new observation should fall.
+        prob
+            The probability that each band holds.
+        seed
+            Any whole number, to make the result repeatable.
+        ax
+            The matplotlib Axes to draw on. By default a new figure is made.
 
         Returns
         -------
-        The Axes. `bands_data` gives the table.
+        matplotlib.axes.Axes
+            The plot. `bands_data` gives its numbers.
 
         Examples
         --------
-        >>> fit.plot_bands("age", by="sex", seed=1)
+        >>> import formulasurv as fs
+        >>> discs = fs.load_dataset("leaf_discs")
+        >>> fit = fs.fit("count | trials(10) ~ time + (1|beaker)", discs, seed=1)
+        >>> ax = fit.plot_bands("time", by="beaker", seed=1)
         """
         curves = bands(self._posterior.spec, self._posterior.draws, x, by, groups, prob, seed)
         return plots.draw_bands(curves, predictive, prob, ax)
@@ -127,24 +176,36 @@ class FitPlots:
         prob: float = PROB,
         ax: "plots.Axes | None" = None,
     ) -> "plots.Axes":
-        """The fitted survival curve of the data's rows, over their Kaplan-Meier or Turnbull curve.
+        """Plot fitted survival curves over the data's Kaplan-Meier curves.
+
+        Each fitted curve is averaged over its level's rows. Interval-censored data get Turnbull's
+        curve instead of Kaplan-Meier's. With delayed entry, curves start at the first entry.
 
         Parameters
         ----------
         by
-            A column or grouping factor, or a list of them, to give each level a curve.
-            The default is the first predictor with up to six values; `[]` gives one curve.
+            A column, or a list of them, to give each level a curve. The default is the first
+            predictor with up to six values, and `[]` gives a single curve.
         groups
-            As in `predict`. The default is `"fitted"` for a factor whose level `by` gives, and
-            `"average"` for the others, so that the band allows for the spread between groups.
+            As in `predict`. The default is `"fitted"` if `by` identifies the group. Otherwise it is
+            `"average"`, so that the band allows for the variation between groups.
+        prob
+            The probability that each band holds.
+        ax
+            The matplotlib Axes to draw on. By default a new figure is made.
 
         Returns
         -------
-        The Axes.
+        matplotlib.axes.Axes
+            The plot, to which you can add labels or limits of your own.
 
         Examples
         --------
-        >>> fit.plot_survival(by=["sex", "disease"])
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> ax = fit.plot_survival(by="sex")
+        >>> label = ax.set_xlabel("days to infection")
         """
         return self._plot_curves("survival", by, groups, prob, ax)
 
@@ -156,20 +217,34 @@ class FitPlots:
         prob: float = PROB,
         ax: "plots.Axes | None" = None,
     ) -> "plots.Axes":
-        """The hazard of the curves that `plot_survival` draws.
+        """Plot the hazard: the rate of the event among those who have not yet had it.
+
+        These are the hazards of the fitted curves that `plot_survival` draws.
 
         Parameters
         ----------
-        by, groups
-            As in `plot_survival`.
+        by
+            A column, or a list of them, to give each level a curve. The default is the first
+            predictor with up to six values, and `[]` gives a single curve.
+        groups
+            As in `predict`. The default is `"fitted"` if `by` identifies the group. Otherwise it is
+            `"average"`, so that the band allows for the variation between groups.
+        prob
+            The probability that each band holds.
+        ax
+            The matplotlib Axes to draw on. By default a new figure is made.
 
         Returns
         -------
-        The Axes.
+        matplotlib.axes.Axes
+            The plot, to which you can add labels or limits of your own.
 
         Examples
         --------
-        >>> fit.plot_hazard(by="sex")
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> ax = fit.plot_hazard(by="sex")
         """
         return self._plot_curves("hazard", by, groups, prob, ax)
 
@@ -182,28 +257,37 @@ class FitPlots:
         prob: float = PROB,
         ax: "plots.Axes | None" = None,
     ) -> "plots.Axes":
-        """The hazard ratio over time, in a typical group.
+        """Plot a hazard ratio over time, in a group whose effects are zero.
 
-        Other predictors stay at their median or commonest value, which the title gives.
+        Other predictors are held at their median or commonest value, which the title gives.
 
         Parameters
         ----------
         variable
-            By default the first in `tve()`, or else the first predictor.
+            The name of the predictor. By default it is the first whose effect can change with time,
+            as in `tve()`, or else the first of all.
         levels
-            Each is set against the first. By default they are all of a category's, or a number's
-            quartiles.
+            Two or more of its values, each of which is compared with the first. By default they are
+            all of a category's levels, or a number's lower and upper quartiles.
         by
             Another predictor, or a list of them, to give each level a curve. The default is every
             category that `variable` interacts with.
+        prob
+            The probability that each band holds.
+        ax
+            The matplotlib Axes to draw on. By default a new figure is made.
 
         Returns
         -------
-        The Axes.
+        matplotlib.axes.Axes
+            The plot, on a log scale. Proportional hazards give a flat line.
 
         Examples
         --------
-        >>> fit.plot_hazard_ratio("age", [30, 60], by="sex")
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ tve(sex)", kidney, "spline", seed=1)
+        >>> ax = fit.plot_hazard_ratio("sex", ["female", "male"])
         """
         tables, note = hazard_ratio_tables(self._posterior, variable, levels, by, prob)
         label = observed.value_label(self._posterior.spec)
@@ -227,27 +311,113 @@ class FitPlots:
     def plot_groups(
         self, group: str | None = None, *, prob: float = PROB, ax: Any = None
     ) -> "plots.Axes | plots.Figure":
-        """Each level's effect, over the range that a new level's would fall in.
+        """Plot each group's effect with its interval, like `dotplot(ranef())` in lme4.
 
-        `group` picks the factor, by default the first. With several effects each has a panel, and
-        the figure is returned.
+        A grey band shows the range expected for a new group.
+
+        Parameters
+        ----------
+        group
+            The name of the grouping factor. The default is the first.
+        prob
+            The probability that each interval holds, with equal tails on either side.
+        ax
+            The matplotlib Axes to draw on, one for each effect. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The Axes; or the figure if there are several effects, such as an intercept and a slope,
+            which get a panel each.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> fit = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> ax = fit.plot_groups("trial")
         """
         effects = parameters.level_effects(self._posterior, group, prob)
         return plots.draw_effects({"": effects}, prob, ax)
 
     def plot_pairs(self, names: Sequence[str] | None = None) -> "plots.Figure":
-        """A corner plot of the parameters in `names`, with divergent draws marked."""
+        """Plot the draws of each pair of parameters, to see which are hard to tell apart.
+
+        Divergent draws, where the sampler lost accuracy, are orange.
+
+        Parameters
+        ----------
+        names
+            Up to 40 parameters, named as in `summary`. The default is the first 6 that vary.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A scatter plot for each pair, and a histogram for each parameter.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> figure = fit.plot_pairs(["Intercept", "age"])
+        """
         draws = parameters.named_draws(self._posterior, names, most=6)
         return plots.draw_pairs(draws, self._posterior.diverging)
 
     def plot_parallel(
         self, names: Sequence[str] | None = None, *, ax: "plots.Axes | None" = None
     ) -> "plots.Axes":
-        """Each draw as a line through the standardised parameters, with divergent draws marked."""
+        """Plot each draw as a line through the parameters, to see where the sampler had trouble.
+
+        Divergent draws, where it lost accuracy, are orange. Look for a parameter at which they
+        bunch together.
+
+        Parameters
+        ----------
+        names
+            Up to 40 parameters, named as in `summary`. The default is the first 20 that vary,
+            group effects included.
+        ax
+            The matplotlib Axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The plot, with each parameter scaled to a mean of 0 and a standard deviation of 1.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> beetles = fs.load_dataset("simulated_beetles")
+        >>> fit = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", seed=1)
+        >>> ax = fit.plot_parallel()
+        """
         draws = parameters.named_draws(self._posterior, names, most=20, effects=True)
         return plots.draw_parallel(draws, self._posterior.diverging, ax)
 
     def plot_trace(self, names: Sequence[str] | None = None) -> "plots.Figure":
-        """Each chain's distribution and its path, with divergent draws marked."""
+        """Plot each chain's draws in order, to see whether the chains agree.
+
+        They should overlap, with no trends and no flat stretches. Crosses mark divergent draws,
+        where the sampler lost accuracy.
+
+        Parameters
+        ----------
+        names
+            Up to 40 parameters, named as in `summary`. The default is the first 10 that vary.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A row for each parameter: the chains' histograms, and then their paths.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> figure = fit.plot_trace(["age", "shape"])
+        """
         draws = parameters.named_draws(self._posterior, names, most=10)
         return plots.draw_trace(draws, self._posterior.diverging, self._posterior.settings.chains)

@@ -46,24 +46,41 @@ def check_options(options: SamplerOptions) -> None:
 
 
 class Model:
-    """A checked model that has not been sampled. Print it to see its likelihood and priors.
+    """A model that has been checked against its data, but not yet fitted.
+
+    Use it to look before you fit: print it to see its priors, plot its data, and simulate from
+    it. `Model(...).fit()` is the same as `formulasurv.fit(...)`.
 
     Parameters
     ----------
     formula
-        Such as `"count | trials(10) ~ time + (time|beaker)"`. A list adds formulas for other
-        parameters: `["t ~ x", "shape ~ x", "cure ~ 1"]`.
+        `"response ~ predictors"`, such as `"Surv(time, status) ~ age + (1|id)"`, or a list that
+        adds formulas for other parameters. `help(formulasurv.fit)` explains this and the next four.
     data
-        A pandas or polars frame, or a dict of columns. Rows that lack a value which the model
-        needs are dropped, with a warning.
+        A pandas or polars data frame, or a dict of columns.
     family
-        A name, or a `Spline`. The default is binomial with `trials()`, and Weibull with a
-        censoring, entry or `cumulative()` term.
+        The distribution of the response: a name such as `"gamma"`, a `Spline`, or a `Family` of
+        your own. The default is binomial with `trials()`, and Weibull with censoring, delayed entry
+        or `cumulative()`.
     link
         The link of the main formula, if not the family's default.
     priors
-        Maps parameter names to strings such as `"normal(0, 1)"` or `"between(50, 300)"`, or to
-        `bambi.Prior` objects. The others get defaults that do not depend on the data's units.
+        A dict from parameters' names to distributions, such as `{"age": "normal(0, 0.05)"}`. The
+        other parameters get defaults.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> model = fs.Model("Surv(time, status) ~ sex", kidney, priors={"sex": "normal(0, 1)"})
+    >>> print(model)
+    Formula: Surv(time, status) ~ sex
+    Family:  weibull; the formula predicts log(mean time)
+    Data:    76 rows: 58 events, 18 censored (18 right)
+    Priors:
+      Intercept ~ normal(4.087, 2.5)  (default, at the predictors' means)
+      sex[male] ~ normal(0, 1)
+      shape     ~ lognormal(0.25, 1)  (default)
     """
 
     def __init__(
@@ -85,17 +102,23 @@ class Model:
 
     @cached_property
     def bambi(self) -> Any:
-        """The same model, as a built `bambi.Model`.
+        """The same model in Bambi, a general package for Bayesian regression.
 
-        Its `predict`, and `bambi.interpret`, take frames like the data. They take the draws of
-        its own `fit()`, or the `idata` of ours.
+        Returns
+        -------
+        bambi.Model
+            Already built. Its `predict`, and the functions in `bambi.interpret`, take frames like
+            the data. Give them our draws, `fit.idata`, or those of its own `fit()`.
 
         Examples
         --------
         >>> import bambi as bmb
         >>> import formulasurv as fs
-        >>> fit = fs.fit("Surv(time, status) ~ log(age) + sex", fs.load_dataset("kidney"), seed=1)
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
         >>> means = bmb.interpret.predictions(fit.model.bambi, fit.idata, "sex").summary
+        >>> list(means["sex"])
+        ['female', 'male']
         """
         return bambi.BambiModel.of(self._spec, draw_responses)
 
@@ -112,28 +135,49 @@ class Model:
         cores: int | None = None,
         progress: bool = True,
     ) -> "Fit[Model]":
-        """Sample the posterior. Warn if the draws cannot be trusted or the data contradict a prior.
+        """Fit the model, by drawing plausible values of its parameters from the posterior.
+
+        You get a warning if the draws cannot be trusted, or if the data contradict a prior.
 
         Parameters
         ----------
-        draws, chains
-            The draws kept from each chain, and the number of chains.
+        draws
+            The number of draws to keep from each chain. Raise it if the fit warns of too few
+            effective draws.
+        chains
+            The number of independent sequences of draws. They are compared, to check the sampling.
         seed
-            The same seed gives the same fit, on any number of cores.
+            Any whole number. The same seed gives the same fit, on any number of cores.
         engine
-            `"compiled"`, `"bambi"`, or `"auto"` for the compiled one wherever it covers the model.
+            The code that samples: `"compiled"`, our own fast one; `"bambi"`; or `"auto"`, for the
+            compiled one wherever it covers the model.
         method
-            `"nuts"`, or `"variational"` for a quicker approximation that is checked and corrected
-            by importance sampling.
+            `"nuts"`, the No-U-Turn sampler, or `"variational"`, a quicker approximation for a first
+            look at large data.
         warmup
-            Draws spent on tuning: by default 300 on the compiled engine and 1,000 on Bambi's.
+            The draws that each chain spends on tuning itself, which are not kept. By default there
+            are 300 on the compiled engine, and 1,000 on Bambi's.
         target_accept
-            By default 0.9, and the run is repeated with smaller steps if any draw diverges, or with
-            longer chains if it mixes slowly. A stated value is kept, with no repeats.
+            The sampler's caution, between 0 and 1: nearer 1 means shorter steps. By default it is
+            0.9, and a run that fails its checks is repeated with shorter steps or longer chains. If
+            you state a value, there are no such reruns.
         cores
-            How many chains run at once; by default, as many as there are cores.
+            How many chains run at once. By default, as many as there are cores.
         progress
-            Whether a run of over two seconds shows a bar, on standard error.
+            Whether a run of over two seconds shows a progress bar, on standard error.
+
+        Returns
+        -------
+        Fit
+            Print it for the estimates, and for whether sampling worked.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("Surv(time, status) ~ age + sex", fs.load_dataset("kidney"))
+        >>> fit = model.fit(draws=2000, seed=1)
+        >>> fit.diagnose().ok
+        True
         """
         settings = Settings(
             draws, chains, fresh_seed(seed), engine, method, warmup, target_accept, cores, progress
@@ -145,7 +189,27 @@ class Model:
         return result
 
     def prior_predictive(self, *, draws: int = 1000, seed: int | None = None) -> "Fit[Model]":
-        """A `Fit` of draws from the prior, to summarise, predict from and plot before fitting."""
+        """Draw from the priors alone, to see whether they allow data like yours.
+
+        Parameters
+        ----------
+        draws
+            The number of draws.
+        seed
+            Any whole number, to make the result repeatable.
+
+        Returns
+        -------
+        Fit
+            Its summaries, predictions and plots describe the prior. Those that need
+            cross-validation do not work.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("Surv(time, status) ~ age + sex", fs.load_dataset("kidney"))
+        >>> ax = model.prior_predictive(seed=1).plot_ppc_ecdf(seed=1)
+        """
         settings = Settings(draws, 1, fresh_seed(seed), engine=PRIOR, method=PRIOR)
         return Fit(self, *FromPrior().fit(self._spec, settings))
 
@@ -159,21 +223,67 @@ class Model:
         executor: Executor | None = None,
         **options: Unpack[SamplerOptions],
     ) -> Calibration:
-        """Simulation-based calibration: do fits recover parameters that were drawn from the prior?
+        """Test the software itself on your design, by simulation-based calibration.
 
-        Each replicate simulates responses for the data's rows, observes them as the data were
-        observed, and fits them with the same priors, reruns and checks as `fit`. `executor` is any
-        `concurrent.futures.Executor`, and changes no result. `options` are those of `fit`.
+        Each replicate draws true parameters from the prior, simulates a study like yours with the
+        same kind of censoring, and fits it. If the computation is right, the true values' ranks
+        among the draws are uniform. This says nothing of whether the model suits your data.
+
+        Parameters
+        ----------
+        replicates
+            The number of studies to simulate and fit: at least 10, and hundreds for a real test.
+        draws, chains
+            For each fit, the draws kept from each chain, and the number of chains.
+        seed
+            Any whole number, to make the result repeatable.
+        executor
+            Any `concurrent.futures.Executor`, to run the fits in parallel. It changes no result.
+        **options
+            `engine`, `method`, `warmup`, `target_accept`, `cores` and `progress`, as in
+            `Model.fit`.
+
+        Returns
+        -------
+        Calibration
+            Print it for the verdict.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("t ~ defence", fs.load_dataset("simulated_beetles"), "exponential")
+        >>> calibration = model.calibrate(10, seed=1)  # a real test needs hundreds
+        >>> list(calibration.ranks.columns)
+        ['Intercept', 'defence[disarm]', 'log-likelihood']
         """
         check_options(options)
         settings = Settings(draws, chains, fresh_seed(seed), **options)
         return Calibration(*calibration_ranks(self._spec, replicates, settings, executor))
 
     def plot_data(self, *, by: By = None, hue: By = None) -> "plots.Figure":
-        """The data alone: a strip plot beside the empirical distribution function.
+        """Plot the responses alone, in strips and as empirical distribution functions (ECDFs).
 
-        `by` gives the strips, and is by default the first grouping factor. `hue` gives the colours
-        and the curves. Either may be any column of the data, or a list of them.
+        Censored rows are hollow points, and the curves allow for the censoring.
+
+        Parameters
+        ----------
+        by
+            A column, or a list of them, to give each level a strip. The default is the first
+            grouping factor with up to 60 levels, or else `hue`.
+        hue
+            A column, or a list of them, to give each level a colour and a curve. The default is
+            `by`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The strips on the left, and the curves on the right.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> model = fs.Model("Surv(time, status) ~ age + sex", fs.load_dataset("kidney"))
+        >>> figure = model.plot_data(by="disease", hue="sex")
         """
         return plots.draw_data(observed_data(self._spec, by, hue))
 
@@ -195,7 +305,110 @@ def fit(
     cores: int | None = None,
     progress: bool = True,
 ) -> "Fit[Model]":
-    """Build a `Model` and sample it. `options` are those of `Model.fit`."""
+    """Fit a Bayesian mixed model of event times, counts or measurements.
+
+    The result holds the posterior as draws, each a plausible set of values for all the parameters.
+    Only `formula`, `data` and sometimes `family` are needed. The fit checks itself, and warns you
+    if its draws cannot be trusted or if the data contradict a prior.
+
+    Parameters
+    ----------
+    formula
+        `"response ~ predictors"`. The right side is as in lme4, with terms such as `a * b`,
+        `log(x)`, `offset(log(n))`, `(1|site)` and `(x|site)`. The left side is one of:
+
+        - `y`: an exact time, a count or a measurement.
+        - `Surv(time, status)`: `status` is 1 for an event, and 0 for a right-censored time.
+        - `Surv(start, stop, status)`: the same, with delayed entry at `start`.
+        - `Surv(lo, hi, type='interval2')`: an event between two times.
+        - `y | trials(n)`, or `cbind(y, n - y)`: `y` successes in `n` trials.
+        - `y | trials(n) + cumulative(day, dish)`: running totals, in which `y` of the `n`
+          individuals in a dish have had the event by that day.
+
+        After a bar you may also add `weights(w)`, `cens(c)` and `trunc(lb=, ub=)`. To let other
+        parameters depend on predictors, or to add a share who never have the event, pass a list:
+        `["Surv(time, status) ~ x", "shape ~ x", "cure ~ 1"]`.
+    data
+        A pandas or polars data frame, or a dict of columns, with a row for each observation. Rows
+        that lack a value which the model needs are dropped, with a warning.
+    family
+        The distribution of the response. The default is binomial with `trials()`, and Weibull with
+        censoring, delayed entry or `cumulative()`. For any other response you must name one.
+
+        - Times, where a positive coefficient means longer times, as in `survreg`: `"weibull"`,
+          `"exponential"`, `"gamma"`, `"lognormal"`, `"loglogistic"` and `"gengamma"`.
+        - Times, where it means a higher hazard, as in `coxph`: `"gompertz"`, and `"spline"`, which
+          estimates a smooth baseline hazard. Pass a `Spline` to choose its knots.
+        - Counts: `"binomial"`, `"bernoulli"`, `"beta_binomial"`, `"poisson"` and
+          `"negativebinomial"`. Measurements: `"gaussian"`.
+        - Many of Bambi's families, such as `"zero_inflated_poisson"`, or a `Family` of your own.
+    link
+        The link of the main formula, such as `"probit"` or `"identity"`. By default it is log for
+        times and counts, logit for successes, and identity for `"gaussian"`.
+    priors
+        What is plausible before you see the data: a dict from parameters' names to distributions,
+        such as `{"age": "normal(0, 0.05)", "sex": "between(0.5, 2)"}`. `between` gives a 95% range
+        in natural units, here from a halving to a doubling; the others are on the link's scale.
+        A number fixes the parameter, and a `bambi.Prior` works too. Parameters that you leave out
+        get wide defaults, scaled to the data. `print(fit.model)` shows every name and prior.
+    draws
+        The number of draws to keep from each chain. Raise it if the fit warns of too few effective
+        draws.
+    chains
+        The number of independent sequences of draws. They are compared, to check the sampling.
+    seed
+        Any whole number. The same seed gives the same fit, on any number of cores.
+    engine
+        The code that samples: `"compiled"`, our own fast one; `"bambi"`; or `"auto"`, for the
+        compiled one wherever it covers the model.
+    method
+        `"nuts"`, the No-U-Turn sampler, or `"variational"`, a quicker approximation for a first
+        look at large data.
+    warmup
+        The draws that each chain spends on tuning itself, which are not kept. By default there are
+        300 on the compiled engine, and 1,000 on Bambi's.
+    target_accept
+        The sampler's caution, between 0 and 1: nearer 1 means shorter steps. By default it is 0.9,
+        and a run that fails its checks is repeated with shorter steps or longer chains. If you
+        state a value, there are no such reruns.
+    cores
+        How many chains run at once. By default, as many as there are cores.
+    progress
+        Whether a run of over two seconds shows a progress bar, on standard error.
+
+    Returns
+    -------
+    Fit
+        Print it for the estimates, and for whether sampling worked. Its methods predict, check
+        and plot.
+
+    Examples
+    --------
+    Times to infection, some of them censored, with a random intercept for each patient:
+
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> fit = fs.fit("Surv(time, status) ~ age + sex + (1|id)", kidney, seed=1)
+    >>> print(fit)
+    Formula: Surv(time, status) ~ age + sex + (1|id)
+    Family:  weibull; the formula predicts log(mean time)
+    Data:    76 rows: 58 events, 18 censored (18 right)
+    Groups:  id (38 levels)
+    ...
+    >>> list(fit.summary().index)
+    ['Intercept', 'age', 'sex[male]', '1|id_sigma', 'shape']
+
+    Counts out of 10, with a random intercept and slope for each beaker:
+
+    >>> discs = fs.load_dataset("leaf_discs")
+    >>> fit = fs.fit("count | trials(10) ~ time + (time|beaker)", discs, seed=1)
+
+    Exact times, with a family and a prior of your choice:
+
+    >>> beetles = fs.load_dataset("simulated_beetles")
+    >>> priors = {"defence": "between(0.2, 5)"}
+    >>> fit = fs.fit("t ~ defence + (1|trial)", beetles, "gamma", priors=priors, seed=1)
+    """
     return Model(formula, data, family, link=link, priors=priors).fit(
         draws=draws,
         chains=chains,
@@ -219,13 +432,76 @@ def prior_predictive(
     draws: int = 1000,
     seed: int | None = None,
 ) -> "Fit[Model]":
-    """Build a `Model` and draw from its prior."""
+    """Draw from a model's priors alone, to see whether they allow data like yours.
+
+    This is short for `Model(...).prior_predictive(...)`.
+
+    Parameters
+    ----------
+    formula
+        `"response ~ predictors"`, such as `"Surv(time, status) ~ age + (1|id)"`, or a list that
+        adds formulas for other parameters. `help(formulasurv.fit)` explains this and the next four.
+    data
+        A pandas or polars data frame, or a dict of columns.
+    family
+        The distribution of the response: a name such as `"gamma"`, a `Spline`, or a `Family` of
+        your own. The default is binomial with `trials()`, and Weibull with censoring, delayed entry
+        or `cumulative()`.
+    link
+        The link of the main formula, if not the family's default.
+    priors
+        A dict from parameters' names to distributions, such as `{"age": "normal(0, 0.05)"}`. The
+        other parameters get defaults.
+    draws
+        The number of draws.
+    seed
+        Any whole number, to make the result repeatable.
+
+    Returns
+    -------
+    Fit
+        Its summaries, predictions and plots describe the prior. Those that need cross-validation
+        do not work.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> priors = {"sex": "between(0.1, 10)"}
+    >>> prior = fs.prior_predictive("Surv(time, status) ~ sex", kidney, priors=priors, seed=1)
+    >>> ax = prior.plot_ppc_ecdf(seed=1)
+    """
     model = Model(formula, data, family, link=link, priors=priors)
     return model.prior_predictive(draws=draws, seed=seed)
 
 
 def load(path: str | PathLike[str], *, family: Family | None = None) -> "Fit[Model]":
-    """A fit that `Fit.save` wrote. Nothing is sampled again, and no code in the file is run."""
+    """Open a fit that `Fit.save` wrote, in this release or an earlier one.
+
+    Nothing is sampled again, and no code in the file is run.
+
+    Parameters
+    ----------
+    path
+        The file.
+    family
+        Only for a fit with a `Family` of your own. A file holds no code, so define the family as it
+        was, with the same name and parameters, and pass it here.
+
+    Returns
+    -------
+    Fit
+        With the same model, priors and draws.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+    >>> fit.save("kidney.nc")
+    >>> fs.load("kidney.nc").summary().equals(fit.summary())
+    True
+    """
     posterior = netcdf.read(Path(path), family)
     model = Model.__new__(Model)  # not built again, which could give it other default priors
     model._spec = posterior.spec

@@ -8,9 +8,33 @@ from formulasurv.errors import unknown
 
 
 def load_dataset(name: str) -> pd.DataFrame:
-    """A bundled data set, such as `"leaf_discs"` or `"simulated_beetles"`.
+    """Load one of the data sets that come with the package.
 
     `data/bundled/README.md`, in the package's folder, gives each one's columns, source and licence.
+
+    Parameters
+    ----------
+    name
+        Which one.
+
+        - `"kidney"`: two times to infection for each of 38 patients, some right-censored.
+        - `"diabetic"`: times to loss of vision in both eyes of 197 patients, one eye treated.
+        - `"leaf_discs"`: how many of 10 leaf discs were afloat in each beaker, minute by minute.
+        - `"simulated_beetles"`: simulated times to death of 30 beetles, in six trials.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A new copy, with a row for each observation.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> fs.load_dataset("kidney").head(3)
+       id  time  status  age     sex disease
+    0   1     8       1   28    male   Other
+    1   1    16       1   28    male   Other
+    2   2    23       1   48  female      GN
     """
     folder = resources.files("formulasurv.data") / "bundled"
     files = {

@@ -13,10 +13,39 @@ from formulasurv.errors import DataError
 def from_wide(
     data: frames.Data, time: str, *, series: str = "series", count: str = "count"
 ) -> pd.DataFrame:
-    """A sheet with a `time` column and a column of counts for each series, in long form.
+    """Reshape a lab sheet with a column for each dish, so that it has a row for each count.
 
-    The result has the columns `time`, `series` and `count`, under the names given, and runs through
-    each series in turn. An empty cell is an inspection that was missed, and gets no row.
+    Parameters
+    ----------
+    data
+        A pandas or polars data frame, or a dict of columns. It has a column of times, and every
+        other column holds the counts of one series, such as a dish.
+    time
+        The name of the column of times.
+    series
+        A name for the new column that says which series each count is from.
+    count
+        A name for the new column of counts.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Those three columns, running through each series in turn. An empty cell is taken as a missed
+        inspection, and gets no row.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> sheet = {"day": [2, 4, 6], "dish 1": [1, 6, 9], "dish 2": [0, None, 7]}
+    >>> seeds = fs.from_wide(sheet, "day", series="dish")
+    >>> seeds
+       day    dish  count
+    0    2  dish 1      1
+    1    4  dish 1      6
+    2    6  dish 1      9
+    3    2  dish 2      0
+    4    6  dish 2      7
+    >>> model = fs.Model("count | trials(10) + cumulative(day, dish) ~ 1", seeds)
     """
     if len({time, series, count}) < 3:
         raise ValueError(

@@ -27,10 +27,27 @@ _INTERPOLATED = 14
 
 @dataclass(frozen=True)
 class Spline:
-    """The spline family, with its knots chosen.
+    """The spline family with knots of your choice, to pass as `family=`.
 
-    `knots` is the number of interior knots, which go at quantiles of the event times, or a list of
-    their times. The outer knots are at the first and the last event.
+    Use it where you would use a Cox model: it has proportional hazards, and estimates a smooth
+    baseline hazard from the data. `family="spline"` is short for `Spline()`. The prior keeps the
+    curve smooth, so it does little harm to have more knots than you need.
+
+    Parameters
+    ----------
+    knots
+        The number of inner knots, which go at quantiles of the event times, or a list of their
+        times. There may be up to 20. The two outer knots are at the first and the last event.
+
+    Examples
+    --------
+    >>> import formulasurv as fs
+    >>> kidney = fs.load_dataset("kidney")
+    >>> print(fs.Model("Surv(time, status) ~ sex", kidney, fs.Spline(knots=[30, 90])))
+    Formula: Surv(time, status) ~ sex
+    ...
+    Knots:   2, 30, 90, 562
+    ...
     """
 
     knots: int | Sequence[float] = 5
