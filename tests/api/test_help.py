@@ -50,8 +50,6 @@ def public_calls():
 
 
 CALLS = dict(public_calls())
-if "Examples" not in fs.Family.__doc__:
-    del CALLS["Family"]
 
 
 def sections(call):

@@ -87,13 +87,26 @@ class Family:
 
     Examples
     --------
-    >>> from dataclasses import replace
+    The Rayleigh distribution, whose cumulative hazard is `(t / scale)**2`. Its log is `z`:
+
+    >>> import numpy as np
     >>> import formulasurv as fs
-    >>> from formulasurv.families.poisson import POISSON
-    >>> mine = replace(POISSON, name="mine", derived={"sd": lambda mean: mean**0.5})
-    >>> fit = fs.fit("y ~ 1", {"y": [2, 6, 3, 5]}, family=mine, seed=1)
-    >>> round(float(fit.predict("sd")["estimate"][0]))
-    2
+    >>> from formulasurv.families import MINIMUM_GUMBEL, inline, time_family
+    >>> @inline
+    ... def z_and_log_slope(log_scale, point, unused):
+    ...     return 2.0 * (point.log_term - log_scale), np.log(2.0) - point.log_term
+    >>> rayleigh = time_family(
+    ...     "my_rayleigh",
+    ...     MINIMUM_GUMBEL,
+    ...     standardise=z_and_log_slope,
+    ...     time_at=lambda z, scale: scale * np.exp(z / 2),
+    ...     location="time scale",
+    ...     links=("log",),
+    ...     mean=lambda scale: scale * np.sqrt(np.pi) / 2,
+    ... )
+    >>> fit = fs.fit("t ~ 1", {"t": [2.1, 6.3, 3.4, 5.0]}, family=rayleigh, seed=1)
+    >>> list(fit.summary().index)
+    ['Intercept']
     """
 
     name: str
