@@ -11,9 +11,20 @@ import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 
 PAGES = Path(__file__).resolve().parent / "vignettes"
 SCRIPTS = PAGES.parents[1] / "vignettes"
+
+
+def output_of(code: str, namespace: dict[str, object]) -> str:
+    """What the code prints, whatever the width of the terminal."""
+    with (
+        pd.option_context("display.max_columns", None, "display.width", 100),
+        contextlib.redirect_stdout(io.StringIO()) as output,
+    ):
+        exec(code, namespace)
+    return output.getvalue().rstrip()
 
 
 def render(script: Path) -> str:
@@ -23,11 +34,9 @@ def render(script: Path) -> str:
         if is_prose:
             blocks.append("\n".join(line[2:] for line in group))
         elif code := "\n".join(group).strip():
-            with contextlib.redirect_stdout(io.StringIO()) as output:
-                exec(code, namespace)
             blocks.append(f"```python\n{code}\n```")
-            if output.getvalue():
-                blocks.append(f"```text\n{output.getvalue().rstrip()}\n```")
+            if output := output_of(code, namespace):
+                blocks.append(f"```text\n{output}\n```")
             figures = re.findall(r'savefig\("(figures/(.*?)\.png)"', code)
             blocks += [f"![{name.replace('_', ' ')}]({path})" for path, name in figures]
     plt.close("all")
