@@ -101,3 +101,10 @@ def test_calibration_fails_on_a_wrong_likelihood(beetles, monkeypatch):
     result = calibrate(fs.Model("t ~ 1", beetles, "gamma"))
     assert "Intercept" in result.failures
     assert "Calibration failed" in str(result)
+
+
+def test_late_entry_passes_although_some_prior_draws_have_extreme_hazards():
+    rng = np.random.default_rng(0)
+    entry = rng.uniform(0, 5, 40)
+    data = {"entry": entry, "t": entry + 3 * rng.weibull(1.5, 40), "e": rng.random(40) < 0.7}
+    assert calibrate(fs.Model("Surv(entry, t, e) ~ 1", data)).ok

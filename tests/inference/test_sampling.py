@@ -157,3 +157,14 @@ def test_vague_priors_need_no_tuning(kidney, priors):
     fit = fs.fit("Surv(time, status) ~ age + sex", kidney, priors=priors, seed=1)
     assert fit.diagnose().ok
     assert fit.diagnose().conflicts == ()
+
+
+def test_a_window_far_in_the_lower_tail_has_the_right_shape():
+    """Far below its scale, a Weibull's density is in proportion to t ** (shape - 1)."""
+    t = 10 * np.random.default_rng(0).uniform(size=50) ** (1 / 20)
+    priors = {"Intercept": 30, "shape": "uniform(0, 100)"}
+    fit = fs.fit("t | trunc(lb=1, ub=10) ~ 1", {"t": t}, "weibull", priors=priors, seed=1)
+    rate = -np.log(t / 10).sum()  # of the shape's gamma posterior
+    shape = fit.summary().loc["shape"]
+    assert shape["mean"] == pytest.approx(51 / rate, rel=0.02)
+    assert shape["sd"] == pytest.approx(51**0.5 / rate, rel=0.1)

@@ -13,6 +13,7 @@ from scipy import spatial
 from support import ROOT
 
 import formulasurv as fs
+from formulasurv.spec.terms.hsgp import GaussianProcess
 
 # Rasmussen and Williams (2006), equations 4.9 and 4.17, at a distance of r length scales
 KERNELS = {
@@ -268,3 +269,30 @@ def test_a_new_level_of_by_is_refused(data):
 def test_the_compiled_engine_refuses_it(data):
     with pytest.raises(ValueError, match="hsgp"):
         fs.fit("y ~ hsgp(x, m=5, c=2)", data, "gaussian", engine="compiled")
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("hsgp(x, m=5, c=2, by='site')", "without quotes"),
+        ("hsgp(x, m=5.7, c=2)", "m= takes a whole number"),
+        ("hsgp(x, m='a', c=2)", "m= takes a whole number"),
+        ("hsgp(x, m=c(3, 4), c=2)", "one for each variable"),
+        ("hsgp(x, m=5, L=Inf)", "L= takes a finite number"),
+        ("hsgp(x, m=5, c=2, scale='no')", "True or False"),
+        ("hsgp(x, m=5, c=2, cov=c('a', 'b'))", "Unknown covariance"),
+        ("hsgp(0 * x, m=5, L=2)", "must vary"),
+        ("hsgp(x, w, m=4294967296, c=2)", "2 to 2,000 terms"),
+    ],
+)
+def test_a_slip_in_an_option_is_named(data, term, message):
+    with pytest.raises(fs.FormulaError, match=message):
+        fs.Model(f"y ~ {term}", data, "gaussian")
+
+
+def test_a_fit_that_was_saved_with_such_a_slip_still_opens(data, monkeypatch, tmp_path):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(GaussianProcess, "_check_options", lambda *arguments: None)
+        saved = prior("hsgp(x, m=5.7, c=2, by='site')", data)
+    saved.save(tmp_path / "fit.nc")
+    assert fs.load(tmp_path / "fit.nc").predict().equals(saved.predict())

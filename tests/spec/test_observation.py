@@ -235,20 +235,7 @@ def shares(records, design):
     return np.bincount(kinds, minlength=4) / len(records)
 
 
-ONE_CELL = pytest.mark.xfail(
-    strict=True, reason="An interval with no other bound inside it is reported as an exact value."
-)
-
-
-@pytest.mark.parametrize(
-    "design",
-    [
-        pytest.param(design, marks=ONE_CELL)
-        if design in (positive_counts_in_classes, detection_limits)
-        else design
-        for design in DESIGNS
-    ],
-)
+@pytest.mark.parametrize("design", DESIGNS)
 def test_each_kind_of_record_is_as_common_as_in_the_data(design):
     real, seen = real_study(design)[1], pooled(observed_studies(design, "same")[1])
     # The real shares are those of one sample, so allow three of its largest standard errors.

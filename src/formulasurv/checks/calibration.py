@@ -20,6 +20,7 @@ from formulasurv.spec import Linear, Specification
 RANKS = 100
 """The truth is ranked among one draw fewer than this."""
 _MOST_INDIVIDUALS = 1_000_000
+_CANDIDATES = 20
 
 
 def calibration_ranks(
@@ -45,9 +46,13 @@ def calibration_ranks(
 
 def _replicate(spec: Specification, settings: Settings) -> tuple[dict[str, int], Diagnosis]:
     rng = np.random.default_rng(settings.seed)
-    candidates = draw_from_prior(spec, 20, rng, finite=True)
-    truth = {name: values[:1] for name, values in candidates.items()}
-    simulated = simulate_study(spec, Linear.fitted(spec, truth), rng)
+    candidates = draw_from_prior(spec, _CANDIDATES, rng, finite=True)
+    for i in range(_CANDIDATES):
+        truth = {name: values[i : i + 1] for name, values in candidates.items()}
+        simulated = simulate_study(spec, Linear.fitted(spec, truth), rng)
+        # Choosing studies by their data alone leaves each one's posterior, and so its ranks, right.
+        if not _is_lost_to_rounding(simulated):
+            break
     posterior, checks = fit_and_check(simulated, settings)
     kept = thin(posterior.count, RANKS - 1)
     both = {name: np.concatenate([truth[name], posterior.draws[name][kept]]) for name in truth}
@@ -67,6 +72,13 @@ def _replicate(spec: Specification, settings: Settings) -> tuple[dict[str, int],
         for name, v in quantities.items()
     }
     return ranks, checks
+
+
+def _is_lost_to_rounding(study: Specification) -> bool:
+    """An extreme hazard puts events so near a bound of truncation that the gap has no digits."""
+    records = study.records[study.records.exact]
+    is_at_bound = np.isclose(records.lower, [records.window_lower, records.window_upper], 1e-9, 0)
+    return bool(is_at_bound.any()) and not study.distribution.family.support.discrete
 
 
 def simulate_study(spec: Specification, truth: Linear, rng: np.random.Generator) -> Specification:

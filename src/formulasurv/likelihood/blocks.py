@@ -113,6 +113,9 @@ def log_probability(
             if spare[0, i] > -1e-100:
                 # Both survival probabilities have rounded to 1, so subtract the cdfs instead. Views
                 # that begin at column i keep the rows' stride, so the kernel sees a block of one.
+                if not rows.varying:  # only column 0 then has the family's further parameters
+                    for p in range(1, rows.width):
+                        parameters[p, i] = parameters[p, 0]
                 own, row = view(parameters, i, parameters.shape), start + i
                 call(rows.kernel, (LOWER_TAIL, upper, row, 1, 1, own, view(out, i, out.shape)))
                 call(rows.kernel, (LOWER_TAIL, lower, row, 1, 1, own, view(spare, i, spare.shape)))

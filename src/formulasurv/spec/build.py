@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from formulasurv.formula.parser import parse_formula
 from formulasurv.formula.right_side import RightSide, read_right_side
 from formulasurv.formula.syntax import Column, Node, columns_of, rewrite, spell_formula
 from formulasurv.helpers.arrays import Bools
-from formulasurv.likelihood import LOCATION, Distribution
+from formulasurv.likelihood import LOCATION
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.design import Design
 from formulasurv.spec.distribution_choice import FamilyChoice, choose_distribution, choose_family
@@ -54,7 +55,9 @@ def specify(
     observation.check_predictors(frame, [name for side in sides for name in side.columns()])
 
     by_name = dict(zip([LOCATION, *map(str, targets)], sides, strict=True))
-    predictors = _build_predictors(by_name, distribution, frame, evaluator, once_stated or stated)
+    is_saved = once_stated is not None
+    context = Context(LOCATION, distribution, frame, evaluator, once_stated or stated, is_saved)
+    predictors = _build_predictors(with_varying_effects(by_name, distribution.family), context)
     factors = {g.factor.name: g.factor for own in predictors.values() for g in own.groups}
     design = Design.of(predictors, frame, {name: own.codes(frame) for name, own in factors.items()})
     outcome = Outcome(left, records, rows, observation, distribution, predictors)
@@ -107,17 +110,12 @@ def _after_dropping(formula: str, frame: pd.DataFrame, complete: Bools) -> str:
     return spell_formula(rewrite(left, lambda node: explicit if node is event else node), right)
 
 
-def _build_predictors(
-    sides: dict[str, RightSide],
-    distribution: Distribution,
-    frame: pd.DataFrame,
-    evaluator: Evaluator,
-    stated: Container[Name],
-) -> dict[str, Predictor]:
-    sides = with_varying_effects(sides, distribution.family)
+def _build_predictors(sides: dict[str, RightSide], context: Context) -> dict[str, Predictor]:
     factors: dict[frozenset[Node], Factor] = {}
-    contexts = [Context(n, distribution, frame, evaluator, stated) for n in distribution.links]
-    return {own.predictor: Predictor(sides.get(own.predictor), own, factors) for own in contexts}
+    return {
+        name: Predictor(sides.get(name), replace(context, predictor=name), factors)
+        for name in context.distribution.links
+    }
 
 
 def assign_priors(

@@ -77,8 +77,16 @@ def _borrow_intervals(
         spans[here] = options[np.searchsorted(np.cumsum(chances[around]), drawn, side="right")]
     first, last = np.divmod(spans.reshape(values.shape), cells.count)
     edges = np.concatenate([[-np.inf], cells.edges, [np.inf]])
-    is_exact = (first == last) & records.exact.any()
+    is_exact = (first == last) & (rng.random(values.shape) < _exact_shares(records, cells)[first])
     return np.where(is_exact, values, edges[first]), np.where(is_exact, values, edges[last + 1])
+
+
+def _exact_shares(records: Records, cells: turnbull.Cells) -> Floats:
+    """Of the data known to lie in each cell. One below a detection limit has no exact values."""
+    first, last = np.divmod(cells.spans(records.lower, records.upper), cells.count)
+    total = np.bincount(last, records.weight * (first == last), cells.count)
+    exact = np.bincount(last, records.weight * records.exact, cells.count)
+    return np.divide(exact, total, out=np.full(cells.count, 1.0 * exact.any()), where=total > 0)
 
 
 def _tally_censoring(records: Records, is_time: bool) -> str:

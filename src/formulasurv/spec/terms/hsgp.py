@@ -35,7 +35,9 @@ class GaussianProcess(Smooth):
         if not call.arguments or not is_complete or columns_of(*keywords.values()):
             raise call.place.error(_USAGE)
         options = {key: self.evaluator.evaluate(node, frame) for key, node in keywords.items()}
-        if (covariance := options.get("cov", "ExpQuad")) not in _SMOOTHNESS:
+        if not context.is_saved:
+            self._check_options(options)
+        if (covariance := str(options.get("cov", "ExpQuad"))) not in _SMOOTHNESS:
             raise call.place.error(unknown("covariance", covariance, _SMOOTHNESS))
         self.smoothness = _SMOOTHNESS[covariance]
         self.levels = [None] if self.by is None else factorize(self._labels(frame))[1]
@@ -46,9 +48,11 @@ class GaussianProcess(Smooth):
         is_scaled = options.get("scale", self.shapes[0] not in context.stated)
         self.unit = float(np.linalg.norm(np.ptp(x, axis=0))) if is_scaled else 1.0
         reach = np.abs(x - self.centre).max(axis=0)
+        if not reach.all() and not context.is_saved:
+            raise call.place.error("Each variable of hsgp() must vary.")
         boundary = options.get("L", np.multiply(options.get("c", 0), reach))
         self.boundary, sizes = (np.broadcast_to(v, len(reach)) for v in (boundary, options["m"]))
-        is_too_wide = sizes.prod() * len(self.levels) > MAX_COLUMNS
+        is_too_wide = sizes.prod(dtype=float) * len(self.levels) > MAX_COLUMNS
         if not (self.boundary > reach).all() or sizes.min() < 2 or is_too_wide:
             raise call.place.error(
                 f"hsgp() needs a boundary beyond its data, and 2 to {MAX_COLUMNS:,} terms."
@@ -80,6 +84,20 @@ class GaussianProcess(Smooth):
             return (2 * math.pi * ell**2) ** (half / 2) * math.e ** (-squares / 4)
         constant = math.gamma(nu + half) / math.gamma(nu) * (2 * math.pi / nu) ** half
         return constant**0.5 * ell**half * (1 + squares / (2 * nu)) ** (-(nu + half) / 2)
+
+    def _check_options(self, options: dict[str, Any]) -> None:
+        for key in options.keys() & {"m", "c", "L"}:
+            values = np.asarray(options[key])
+            is_valid = (
+                values.dtype.kind in ("i" if key == "m" else "if") and np.isfinite(values).all()
+            )
+            if not is_valid or values.size not in (1, len(self.call.arguments)):
+                number = "whole number" if key == "m" else "finite number"
+                raise self.call.place.error(f"{key}= takes a {number}, or one for each variable.")
+        if options.get("scale", True) not in (True, False):
+            raise self.call.place.error("scale= takes True or False.")
+        if self.by is not None and not columns_of(self.by):
+            raise self.by.place.error("by= takes a column's name, without quotes.")
 
     def _inputs(self, frame: pd.DataFrame) -> Floats:
         x = np.column_stack([self.evaluator.numbers(node, frame) for node in self.call.arguments])

@@ -27,6 +27,8 @@ class Context:
     evaluator: Evaluator
     stated: Container[Name]
     """The parameters that the user gave priors."""
+    is_saved: bool
+    """A saved model is built as it was fitted, even if that would now be refused."""
 
     @property
     def prefix(self) -> str:
