@@ -90,9 +90,7 @@ def family_table() -> None:
         data["y"] = np.minimum(np.ceil(times), 18) if family.support.discrete else times
         cells = [f"{bare / ROWS * 1e9:.2f}"]
         for kind, term in KINDS.items():
-            terms = " + ".join(
-                filter(None, ["trials(20)" * (family.support is Support.SUCCESSES), term])
-            )
+            terms = " + ".join(filter(None, [None if trials is None else "trials(20)", term]))
             formula = f"y {'| ' + terms if terms else ''} ~ x + (1|g)"
             # Rows censored all one way say nothing on their own, so the priors must hold them.
             priors = {"Intercept": "normal(1, 0.001)", "x": "normal(0, 0.001)", "1|g_sigma": 0.01}

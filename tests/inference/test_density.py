@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from pymc.model.transform.conditioning import remove_value_transforms
 
 import formulasurv as fs
+from formulasurv.errors import DataError
 from formulasurv.families.registry import FAMILIES
 from formulasurv.inference.bambi import Translation
 from formulasurv.inference.compiled.engine import name_draws
@@ -124,10 +125,11 @@ LARGE = {
 
 
 @pytest.mark.parametrize("name", LARGE)
-def test_large_factors_are_whitened_in_stages(name):
-    formula, staged, small = LARGE[name]
+def test_large_factors_are_whitened_level_by_level(name):
+    formula, sparse, dense = LARGE[name]
     layout, density, positions = whitened(fs.Model(formula, study(900, (80, 50, 2)), "gaussian"))
-    assert (len(layout.staged), len(layout.small), layout.coupled) == (staged, small, False)
+    assert (len(layout.sparse_factors), len(layout.dense_factors)) == (sparse, dense)
+    assert not layout.updates_schur
     directions = np.random.default_rng(0).normal(size=(5, layout.dimension))
     assert_gradient_matches(
         density, positions[0], np.vstack([directions, np.eye(layout.dimension)[-5:]])
@@ -190,7 +192,7 @@ def test_log_density_matches_pymc(name):
     assert_matches_pymc(fs.Model(formula, study(), family, **options))
 
 
-def test_staged_log_density_matches_pymc():
+def test_log_density_with_several_sparse_factors_matches_pymc():
     assert_matches_pymc(
         fs.Model("t ~ x + (z|a) + (1|b) + (1|c)", study(900, (80, 50, 2)), "lognormal")
     )
@@ -208,3 +210,23 @@ def test_pointwise_log_likelihoods_sum_to_what_the_sampler_used(family):
     named = name_draws(layout, draws)
     assert Name("cure_Intercept") in named
     assert_allclose(row_log_likelihood(spec, named).sum(axis=1), used, rtol=1e-10)
+
+
+def test_an_impossible_start_gives_way_to_the_priors_medians():
+    """The likelihood of gengamma can rise for ever as Q grows and sigma shrinks.
+
+    Far along that ridge the times have an upper limit, and a start there may leave rows above it.
+    """
+    model = fs.Model([EVERYTHING, "cure ~ z"], study(), "gengamma", priors={"Q": "normal(0, 1.5)"})
+    _, usual, positions = whitened(model)
+    model._spec.priors.start.update({Name("Q"): 1265.0, Name("sigma"): 0.0007})
+    layout, density, _ = whitened(model)
+    assert_gradient_matches(density, positions[0], np.eye(layout.dimension))
+    # Both pilots end in about the same place, so a position means about the same to each.
+    assert_allclose(density.evaluate(positions)[2], usual.evaluate(positions)[2], atol=0.1)
+
+
+def test_data_that_no_start_allows_are_refused():
+    model = fs.Model("count ~ 1 + offset(2000 * flag)", study(), "poisson")
+    with pytest.raises(DataError, match="no probability at the starting values"):
+        pilot_fit(Layout(model._spec))

@@ -71,7 +71,7 @@ def arms_error(posterior):
 @pytest.mark.parametrize("exact_normal_steps", [False, True])
 @pytest.mark.parametrize(("dimensions", "draws"), [(1, 50_000), (3, 50_000), (25, 6_000)])
 def test_each_kind_of_step_and_rerun(dimensions, draws, exact_normal_steps, reruns, monkeypatch):
-    monkeypatch.setattr(compiled, "_MANY", 0 if exact_normal_steps else np.inf)
+    monkeypatch.setattr(compiled, "_EXACT_NORMAL_DIMENSION", 0 if exact_normal_steps else np.inf)
     assert arms_error(run(arms(dimensions), draws, RERUNS[reruns])) < 4
 
 
@@ -79,8 +79,8 @@ def test_each_kind_of_step_and_rerun(dimensions, draws, exact_normal_steps, reru
     ("dimensions", "doublings", "target"), [(1, 1, 0.99), (3, 1, 0.99), (3, 2, 0.9)]
 )
 def test_that_precision_catches_an_inexact_option(dimensions, doublings, target, monkeypatch):
-    monkeypatch.setattr(compiled, "_MANY", 0)
-    monkeypatch.setattr(compiled, "_EXACT_NORMAL", {"extra_doublings": doublings})
+    monkeypatch.setattr(compiled, "_EXACT_NORMAL_DIMENSION", 0)
+    monkeypatch.setattr(compiled, "_EXACT_NORMAL_OPTIONS", {"extra_doublings": doublings})
     assert arms_error(run(arms(dimensions), 50_000, effort=Effort(target))) > 4
 
 

@@ -27,7 +27,9 @@ def vectorised(function):
 def test_elementary_functions_match_numpy(name, values):
     function = vectorised(getattr(elementary, name))
     assert_allclose(function(values), getattr(np, name)(values), rtol=1e-15)
-    edges = np.array([0.0, np.inf, -np.inf, np.nan, -800.0, *[800.0] * name.startswith("exp")])
+    edges = np.array([0.0, np.inf, -np.inf, np.nan, -800.0])
+    if name.startswith("exp"):
+        edges = np.append(edges, 800.0)
     with np.errstate(all="ignore"):
         assert_array_equal(function(edges), getattr(np, name)(edges))
 

@@ -1,1 +1,1 @@
-"""The ground that compiled code stands on: numba's settings, memory, and differentiable maths."""
+"""What all compiled code shares: numba's settings, memory, and differentiable maths."""

@@ -1,4 +1,4 @@
-"""Numbers that carry their derivatives, so that a family is written once and needs no gradient."""
+"""Dual numbers: forward-mode differentiation, so that a family needs no gradient of its own."""
 
 import math
 import operator
@@ -39,7 +39,7 @@ def constant(value: float) -> Dual:
 
 @inline
 def chain(x: Dual, value: float, slope: float) -> Dual:
-    """A function of `x`, from its value and its slope there."""
+    """The chain rule: a function of `x`, from its value and its derivative there."""
     return Dual(value, slope * x.d0, slope * x.d1, slope * x.d2)
 
 
@@ -66,6 +66,7 @@ def _define(
     left: Callable[[Dual, float], Dual],
     right: Callable[[float, Dual], Dual],
 ) -> None:
+    """Overload an operator for a dual on both sides, on the left alone, or on the right alone."""
     versions = {(True, True): both, (True, False): left, (False, True): right}
     overload(operation, jit_options=INLINE)(lambda x, y: versions.get((_is_dual(x), _is_dual(y))))
 
@@ -133,12 +134,9 @@ def clip(x: Dual, lower: float, upper: float) -> Dual:
 
 @inline
 def softplus(x: Dual) -> Dual:
-    """log(1 + exp(x))."""
-    small = elementary.exp(-abs(x.value))
-    excess, larger_share = elementary.log1p_and_logistic(small)
+    """log(1 + exp(x)), as max(x, 0) + log(1 + exp(-|x|))."""
+    odds = elementary.exp(-abs(x.value))
+    remainder, logistic = elementary.log1p_and_logistic(odds)
     is_positive = x.value > 0.0
-    return chain(
-        x,
-        (x.value if is_positive else 0.0) + excess,
-        larger_share * (1.0 if is_positive else small),
-    )
+    value = (x.value if is_positive else 0.0) + remainder
+    return chain(x, value, logistic * (1.0 if is_positive else odds))

@@ -27,13 +27,14 @@ _ERFC_CENTRE = 3.75
 
 
 def _shortened(series: Any, terms: int, low: float, high: float) -> tuple[float, ...]:
-    """The power series of so many terms that is about the closest to `series` on the range."""
+    """Chebyshev economisation: about the closest polynomial of so many terms, on this range."""
     short = series.convert(kind=Chebyshev, domain=[low, high]).truncate(terms)
     powers = short.convert(kind=Polynomial).coef
     return tuple(np.pad(powers, (0, terms - len(powers))))
 
 
 def _mapped_erfc(t: Any) -> Any:
+    """(x + c) exp(x**2) erfc(x), which is smooth in t = (x - c) / (x + c) from -1 to 1."""
     x = _ERFC_CENTRE * (1 + t) / (1 - t)
     return special.erfcx(x) * (x + _ERFC_CENTRE)
 
@@ -74,6 +75,7 @@ def exp_remainder(x: float) -> float:
 
 @inline
 def exp(x: float) -> float:
+    """2**n exp(r), where x = n log(2) + r (Cody and Waite's reduction). 2**n is made from bits."""
     rounded = x * (1 / math.log(2.0)) + _ROUNDER
     twos = rounded - _ROUNDER
     rest = x - twos * _LOG_2_HIGH - twos * _LOG_2_LOW
@@ -85,21 +87,22 @@ def exp(x: float) -> float:
 
 @inline
 def expm1(x: float) -> float:
+    """By its series within log(2) / 2 of zero, where the subtraction would lose digits."""
     near, far = x + x * x * exp_remainder(x), exp(x) - 1.0
     return near if abs(x) < 0.34 else far
 
 
 @inline
 def log(x: float) -> float:
+    """n log(2) + 2 atanh(s), where x = 2**n m, m lies about 1, and s = (m - 1) / (m + 1)."""
     subnormal = x < 1e-300
     bits = _reinterpret(x * 2.0**64 if subnormal else x)
     exponent = (bits - _ROOT_HALF_BITS) >> 52
     mantissa = _reinterpret(bits - (exponent << 52))
     twos = _reinterpret(exponent + _ROUNDER_BITS) - _ROUNDER - (64.0 if subnormal else 0.0)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    value = twos * _LOG_2_HIGH + (
-        2.0 * s + (s * s * s * _series(s * s, _LOG_SERIES) + twos * _LOG_2_LOW)
-    )
+    remainder = s * s * s * _series(s * s, _LOG_SERIES) + twos * _LOG_2_LOW
+    value = twos * _LOG_2_HIGH + (2.0 * s + remainder)
     value = x if x == math.inf else value
     outside = -math.inf if x == 0.0 else math.nan
     return value if x > 0.0 else outside
@@ -107,6 +110,7 @@ def log(x: float) -> float:
 
 @inline
 def log1p(x: float) -> float:
+    """log(1 + x), corrected to first order for the rounding of the sum."""
     rounded = 1.0 + x
     lost = (x - (rounded - 1.0)) / rounded
     return log(rounded) + (lost if abs(x) < 1.0 else 0.0)
@@ -131,8 +135,8 @@ def scaled_erfc(x: float) -> float:
 
 @inline
 def log1mexp_and_slope(x: float) -> tuple[float, float]:
-    """log(1 - exp(x)), accurate at both ends."""
-    small, gap = exp(x), -expm1(x)
+    """log(1 - exp(x)) and its derivative, accurate on both sides of x = -log(2)."""
+    share, gap = exp(x), -expm1(x)
     inverse = 1.0 / gap
     # Where the gap has rounded towards 1, put back what the rounding lost.
-    return log(gap) + ((1.0 - gap - small) * inverse if x < -0.69 else 0.0), -small * inverse
+    return log(gap) + ((1.0 - gap - share) * inverse if x < -0.69 else 0.0), -share * inverse

@@ -57,9 +57,8 @@ def call(typing_context: Any, address: Any, arguments: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         unpacked = [builder.extract_value(values[1], i) for i in range(len(arguments))]
-        function_type = ir.FunctionType(
-            context.get_value_type(types.void), [v.type for v in unpacked]
-        )
+        returned = context.get_value_type(types.void)
+        function_type = ir.FunctionType(returned, [value.type for value in unpacked])
         builder.call(builder.inttoptr(values[0], function_type.as_pointer()), unpacked)
         return context.get_dummy_value()
 

@@ -42,14 +42,12 @@ class Packed[T]:
 
 
 def _words(value: Any, kind: Any) -> list[int]:
+    """The value as 64-bit integers, in the order of numba's struct for its type."""
     if not isinstance(value, tuple | np.ndarray):
         return [int(value)]
     if isinstance(value, np.ndarray):
-        if (
-            value.dtype != kind.dtype.name
-            or value.ndim != kind.ndim
-            or not value.flags.c_contiguous
-        ):
+        has_type = value.dtype == kind.dtype.name and value.ndim == kind.ndim
+        if not (has_type and value.flags.c_contiguous):
             raise TypeError(f"Expected {kind}, not {value.dtype} in shape {value.shape}.")
         # The order of numba's ArrayModel; the two zeros are its owner and its Python parent.
         return [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]

@@ -11,7 +11,10 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 @inline
 def stirling_series(inverse: Dual) -> Dual:
-    """log Gamma(x) less Stirling's approximation, from 1 / x, for x of 8 or more."""
+    """log Gamma(x) less Stirling's approximation, from 1 / x, for x of 8 or more.
+
+    Term k is B(2k) / (2k (2k - 1) x**(2k - 1)), with Bernoulli numbers B. The sixth is rounded.
+    """
     x, s = inverse.value, inverse.value * inverse.value
     value = 1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188 - s * 0.001917))))
     slope = 1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132 - s * 0.02109))))
@@ -29,7 +32,10 @@ def _eight_rising(x: Dual) -> Dual:
 
 @inline
 def log_rising(x: Dual, steps: Dual) -> Dual:
-    """log Gamma(x + steps) - log Gamma(x), without cancellation when x is huge."""
+    """log Gamma(x + steps) - log Gamma(x), without cancellation when x is huge.
+
+    Both arguments are first raised by 8, to where Stirling's series is accurate.
+    """
     start = x + 8.0
     stop = start + steps
     first, last = _eight_rising(x), _eight_rising(x + steps)

@@ -1,4 +1,7 @@
-"""The compiled engine: one whitened log density in numba. It is imported at the first fit."""
+"""The compiled engine: one whitened log density in numba. It is imported at the first fit.
+
+docs/whitening.md derives the method, and defines the few terms that these modules share.
+"""
 
 import lazy_loader
 

@@ -2,215 +2,196 @@
 
 import ctypes
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from formulasurv.helpers.arrays import Floats
-from formulasurv.inference.compiled import density, rows
-from formulasurv.inference.compiled.layout import Layout, Span
-from formulasurv.inference.compiled.lifting import FIELDS, Lifts, lift_workspace_size
-from formulasurv.inference.compiled.scalars import build_factors, constrain
+from formulasurv.inference.compiled import density, rows, shifts
+from formulasurv.inference.compiled.layout import FactorEffects, Layout
+from formulasurv.inference.compiled.scalars import constrain, fill_choleskys
 from formulasurv.inference.compiled.whitening import Whitening
 from formulasurv.native.memory import Packed
 
-_NO_LINKS = sparse.coo_array((1, 1))
 
+class Approximation(NamedTuple):
+    """exp(r'u - u'Hu / 2), in place of the likelihood times the coefficients' priors."""
 
-@dataclass(frozen=True)
-class Quadratic:
-    """exp(pull' u - u' hessian u / 2): the likelihood, times the coefficients' priors."""
+    precision: Any
+    """H, as a sparse matrix."""
+    linear_term: Floats
+    """r."""
 
-    hessian: Any
-    pull: Floats
-
-    def towards(self, other: "Quadratic", step: float) -> "Quadratic":
+    def towards(self, other: "Approximation", step: float) -> "Approximation":
         if step == 1:
             return other
-        return Quadratic(
-            (1 - step) * self.hessian + step * other.hessian,
-            (1 - step) * self.pull + step * other.pull,
-        )
+        pairs = zip(self, other, strict=True)
+        return Approximation(*((1 - step) * old + step * new for old, new in pairs))
 
 
-class Unlifted(NamedTuple):
-    """What lies between the whitening and the lifts, for each position."""
+class WhitenedDensity:
+    """The exact log posterior, in coordinates where the approximation makes it standard normal.
 
-    u: Floats
-    gradients: Floats
-    """By u, of all but the prior that the whitening gives the effects."""
-    records: Floats
-
-
-class Whitened:
-    """The exact log posterior, in coordinates where `quadratic` would make it standard normal.
-
-    What is too costly to follow the scales and correlations is frozen at `theta`. An `earlier`
+    What is too costly to follow the scales and correlations is fixed at `theta`. An `earlier`
     density of the same layout saves recording the whitening again.
     """
 
     def __init__(
         self,
         layout: Layout,
-        lifts: Lifts,
-        quadratic: Quadratic,
+        plan: shifts.Shifts,
+        approximation: Approximation,
         theta: Floats,
-        earlier: "Whitened | None" = None,
+        earlier: Self | None = None,
     ) -> None:
-        self.layout, self.log_volume = layout, 0.0
-        hessian, split = quadratic.hessian, layout.border
-        edge = hessian[:, split:].toarray()
-        pulls = np.column_stack([quadratic.pull[:split], -edge[:split]])
-        values, links = {"hessian": edge[split:], "pull": quadratic.pull[split:]}, []
-        if layout.coupled:
-            stages = [(level_blocks(hessian, layout.staged[0]), pulls, _NO_LINKS)]
-        elif layout.staged:
-            stages, means = _frozen_stages(layout, hessian[:split, :split], pulls, theta)
-            schur = values["hessian"] - pulls[:, 1:].T @ means[:, 1:]
-            values = {
-                "hessian": (schur + schur.T) / 2,
-                "pull": values["pull"] + pulls[:, 1:].T @ means[:, 0],
-            }
-        else:
-            stages = []
-        for k, (blocks, own, slopes) in enumerate(stages):
-            own = own.reshape(len(blocks), blocks.shape[2], -1).transpose(0, 2, 1)
-            values |= {f"hessian{k}": blocks, f"pulls{k}": own, f"links{k}": -slopes.data}
-            links.append(slopes)
-        if not (layout.coupled or layout.small):
-            root = values["root"] = np.linalg.inv(np.linalg.cholesky(values["hessian"])).T
-            values["centre"], self.log_volume = (
-                root @ (root.T @ values["pull"]),
-                np.log(root.diagonal()).sum(),
-            )
+        self.layout = layout
+        constants, cross, self._log_jacobian = _tape_constants(layout, approximation, theta)
+        is_reusable = earlier is not None and not any(own.nnz for own in cross)
+        whitening = earlier._whitening if earlier and is_reusable else Whitening(layout, cross)
+        self._whitening: Whitening = whitening
+        work_size = 2 * whitening.tape.size + density.PER_SCALAR * len(layout.priors)
+        work_size += shifts.workspace_size(plan) + rows.workspace_size(len(layout.spec.predictors))
+        problem = density.Problem(
+            evaluate=density.evaluator().address,
+            dimension=layout.dimension,
+            effects=layout.effects,
+            coefficients=len(layout.coefficients),
+            priors=layout.prior_table,
+            thresholds=np.full(len(theta), np.inf),
+            covariances=layout.covariances,
+            whitening=whitening.tape.program(constants),
+            tape_size=whitening.tape.size,
+            z=whitening.z.start,
+            u=whitening.u.start,
+            choleskys=whitening.choleskys.start,
+            first_cholesky=whitening.first_cholesky.start,
+            work_size=work_size,
+            data=layout.data,
+            shifts=plan,
+        )
+        self.problem = Packed(problem)
 
-        is_reusable = earlier is not None and not any(slopes.nnz for slopes in links)
-        self.whitening: Whitening = (
-            earlier.whitening if earlier and is_reusable else Whitening(layout, links)
-        )
-        tape = self.whitening.tape
-        work = (
-            2 * tape.size
-            + density.KEPT * len(layout.priors)
-            + lift_workspace_size(lifts)
-            + rows.workspace_size(len(layout.spec.predictors))
-        )
-        self.problem = Packed(
-            density.Problem(
-                evaluate=density.evaluator().address,
-                dimension=layout.dimension,
-                effects=layout.effects,
-                coefficients=len(layout.coefficients),
-                priors=layout.prior_table,
-                knees=np.full(len(theta), np.inf),
-                covariances=layout.covariances,
-                whitening=tape.program(values),
-                bar=tape.size,
-                z=self.whitening.z.start,
-                u=self.whitening.u.start,
-                factors=self.whitening.factors.start,
-                first_factor=self.whitening.first_factor.start,
-                work=work,
-                data=layout.data,
-                lifts=lifts,
-            )
-        )
-
-    def bend_at(self, knees: Floats) -> None:
-        """From now on, take positions along axes that are bent at these knees."""
-        self.problem.value.knees[:] = knees
+    def stretch_above(self, thresholds: Floats) -> None:
+        """From now on, take theta along axes that are stretched above these thresholds."""
+        self.problem.value.thresholds[:] = thresholds
 
     def evaluate(
-        self, positions: Floats, spread: Callable[..., Any] = map
+        self, positions: Floats, mapper: Callable[..., Any] = map, extra: int = 0
     ) -> tuple[Floats, Floats, Floats]:
-        """For each position: the log density, its gradient, and u followed by the scalars.
+        """For each position: the log density, its gradient, and u followed by the scalars' values.
 
-        `spread` may be a thread pool's `map`, since the compiled code holds no GIL.
+        `mapper` may be a thread pool's `map`, since the compiled code holds no GIL. `extra` is the
+        length of what `evaluate_unshifted` reads after the scalars.
         """
-        return self._evaluate(positions, 0, spread)
-
-    def evaluate_unlifted(self, positions: Floats) -> Unlifted:
-        unknowns, count = self.layout.unknowns, len(self.problem.value.lifts.softness)
-        extra = 2 * unknowns + FIELDS * count
-        u, gradients, records = np.hsplit(
-            self._evaluate(positions, extra, map)[2][:, -extra:], [unknowns, 2 * unknowns]
-        )
-        return Unlifted(u, gradients, records.reshape(len(positions), count, FIELDS))
-
-    def _evaluate(
-        self, positions: Floats, extra: int, spread: Callable[..., Any]
-    ) -> tuple[Floats, Floats, Floats]:
         positions = np.ascontiguousarray(positions, dtype=float)
         values, gradients = np.empty((len(positions), 1)), np.empty_like(positions)
         length = self.layout.dimension + len(self.layout.coefficients) + extra
         draws, function = np.empty((len(positions), length)), density.evaluator().ctypes
-        wants = density.WANT_DENSITY | density.WANT_DRAW | (density.WANT_LIFTS if extra else 0)
+        wants = density.WANT_DENSITY | density.WANT_DRAW | (density.WANT_SHIFTS if extra else 0)
 
         def evaluate_one(*arrays: Floats) -> None:
             function(self.problem.address, *map(ctypes.c_double.from_buffer, arrays), wants)
 
-        list(spread(evaluate_one, positions, gradients, values, draws))
-        return values[:, 0] + self.log_volume, gradients, draws
+        list(mapper(evaluate_one, positions, gradients, values, draws))
+        return values[:, 0] + self._log_jacobian, gradients, draws
+
+    def evaluate_unshifted(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each position: u before the shifts, the gradient by it, and the shifts' records.
+
+        That gradient leaves out the effects' prior, which the whitening adds.
+        """
+        unknowns, count = self.layout.unknowns, len(self.problem.value.shifts.widths)
+        extra = 2 * unknowns + shifts.FIELDS * count
+        draws = self.evaluate(positions, extra=extra)[2]
+        u, gradients, records = np.hsplit(draws[:, -extra:], [unknowns, 2 * unknowns])
+        return u, gradients, records.reshape(len(positions), count, shifts.FIELDS)
 
 
-def _frozen_stages(
-    layout: Layout, hessian: Any, pulls: Floats, theta: Floats
-) -> tuple[list[tuple[Floats, Floats, Any]], Floats]:
-    """Each large factor's blocks, pulls and links; and the effects' means, laid out as `pulls`.
+def _tape_constants(
+    layout: Layout, approximation: Approximation, theta: Floats
+) -> tuple[dict[str, Floats], list[Any], float]:
+    """The named constants of `Whitening`, its `cross`, and any log Jacobian that it leaves out.
 
-    The stages are a block Cholesky factorisation that keeps no fill between levels, which is
-    exact for nested factors. Their pulls are chosen to give the exact means at `theta`.
+    With s for the sparse factors and d for the dense block, the linear term of u_s given u_d is
+    r_s - H_sd u_d. `linear_terms` holds that as the columns [r_s, -H_sd].
     """
-    remaining, pattern = hessian, hessian != 0
-    factors, parts = _prior_factors(layout, theta), []
-    for span in layout.staged:
-        spread = np.linalg.inv(factors[layout.source(span)])
-        prior = np.repeat((spread.T @ spread)[..., None], span.levels, axis=2)
-        blocks = level_blocks(remaining, span)
-        if span.start:
+    (precision, linear_term), split = approximation, layout.dense_start
+    columns = precision[:, split:].toarray()
+    linear_terms = np.column_stack([linear_term[:split], -columns[:split]])
+    dense, dense_term, parts = columns[split:], linear_term[split:], []
+    if layout.updates_schur:
+        blocks = level_blocks(precision, layout.sparse_factors[0])
+        parts = [(blocks, linear_terms, sparse.coo_array((1, 1)))]
+    elif layout.sparse_factors:
+        parts, means = _incomplete_cholesky(layout, precision[:split, :split], linear_terms, theta)
+        schur = dense - linear_terms[:, 1:].T @ means[:, 1:]
+        dense, dense_term = (schur + schur.T) / 2, dense_term + linear_terms[:, 1:].T @ means[:, 0]
+    constants, log_jacobian = {"precision": dense, "linear_term": dense_term}, 0.0
+    for k, (blocks, own, cross) in enumerate(parts):
+        own = own.reshape(len(blocks), blocks.shape[2], -1).transpose(0, 2, 1)
+        constants |= {f"precision{k}": blocks, f"linear_terms{k}": own, f"cross{k}": -cross.data}
+    if not (layout.updates_schur or layout.dense_factors):
+        upper = np.linalg.inv(np.linalg.cholesky(dense)).T
+        constants |= {"covariance_factor": upper, "mean": upper @ (upper.T @ dense_term)}
+        log_jacobian = np.log(upper.diagonal()).sum()
+    return constants, [cross for _, _, cross in parts], log_jacobian
+
+
+def _incomplete_cholesky(
+    layout: Layout, precision: Any, linear_terms: Floats, theta: Floats
+) -> tuple[list[tuple[Floats, Floats, Any]], Floats]:
+    """Each sparse factor's (level blocks, linear terms, cross precision), and the effects' means.
+
+    The factors are eliminated in turn, with any fill-in between levels dropped, which is exact for
+    nested factors. Conjugate gradients give the exact means at `theta`, for each column of
+    `linear_terms`. Each factor's linear terms are then chosen so that the map reproduces them.
+    """
+    remaining, pattern = precision, precision != 0
+    choleskys, priors, inverses, eliminated = _prior_choleskys(layout, theta), [], [], []
+    for factor in layout.sparse_factors:
+        inverse = np.linalg.inv(choleskys[layout.cholesky_places(factor)])
+        prior = np.repeat((inverse.T @ inverse)[..., None], factor.levels, axis=2)
+        blocks = level_blocks(remaining, factor)
+        if factor.start:  # without its fill-in, a Schur complement may be indefinite
             blocks = positive_part(blocks)
-        inverse = _as_sparse(np.linalg.inv((prior + blocks).T).T)
-        later = np.arange(hessian.shape[0]) >= span.stop
-        links = remaining[span.start : span.stop] @ sparse.diags_array(later.astype(float))
-        remaining = remaining - (links.T @ inverse @ links).multiply(pattern)
-        parts.append((span, _as_sparse(prior), blocks, inverse, links))
-    precision = hessian + sparse.block_diag([part[1] for part in parts], format="csr")
-    guess = sparse.block_diag([part[3] for part in parts], format="csr")
-    means = np.column_stack([cg(precision, p, rtol=1e-10, M=guess)[0] for p in pulls.T])
-    stages = [
-        (
-            blocks,
-            (prior + _as_sparse(blocks)) @ means[span.start : span.stop] + links @ means,
-            links.tocoo(),
-        )
-        for span, prior, blocks, _, links in parts
-    ]
-    return stages, means
+        priors.append(_as_sparse(prior))
+        inverses.append(_as_sparse(np.linalg.inv((prior + blocks).T).T))
+        is_later = np.arange(precision.shape[0]) >= factor.stop
+        cross = remaining[factor.start : factor.stop] @ sparse.diags_array(is_later.astype(float))
+        remaining = remaining - (cross.T @ inverses[-1] @ cross).multiply(pattern)
+        eliminated.append((slice(factor.start, factor.stop), blocks, cross))
+    posterior = precision + sparse.block_diag(priors, format="csr")
+    jacobi = sparse.block_diag(inverses, format="csr")
+    means = np.column_stack([cg(posterior, r, rtol=1e-10, M=jacobi)[0] for r in linear_terms.T])
+    return [
+        (blocks, (prior + _as_sparse(blocks)) @ means[own] + cross @ means, cross.tocoo())
+        for prior, (own, blocks, cross) in zip(priors, eliminated, strict=True)
+    ], means
 
 
-def _prior_factors(layout: Layout, theta: Floats) -> Floats:
+def _prior_choleskys(layout: Layout, theta: Floats) -> Floats:
     priors = layout.prior_table[len(layout.coefficients) :]
     values = np.array([constrain(prior, x)[0] for prior, x in zip(priors, theta, strict=True)])
-    factors = np.zeros(layout.factors)
-    build_factors(layout.covariances, np.append(np.zeros(layout.unknowns), values), factors)
-    return factors
+    choleskys = np.zeros(layout.cholesky_size)
+    fill_choleskys(layout.covariances, np.append(np.zeros(layout.unknowns), values), choleskys)
+    return choleskys
 
 
-def level_blocks(hessian: Any, span: Span) -> Floats:
-    """Each level's own block, as (effects, effects, levels)."""
-    size = len(span.effects)
-    blocks = np.empty((size, size, span.levels))
+def level_blocks(precision: Any, factor: FactorEffects) -> Floats:
+    """The diagonal block of each level, as (effects, effects, levels)."""
+    size, levels = len(factor.names), factor.levels
+    blocks = np.empty((size, size, levels))
     for gap in range(size):
-        diagonal = hessian.diagonal(gap * span.levels)[span.start :]
+        diagonal = precision.diagonal(gap * levels)[factor.start :]
         for k in range(size - gap):
-            blocks[k, k + gap] = blocks[k + gap, k] = diagonal[k * span.levels :][: span.levels]
+            blocks[k, k + gap] = blocks[k + gap, k] = diagonal[k * levels :][:levels]
     return blocks
 
 
 def _as_sparse(blocks: Floats) -> Any:
+    """The inverse of `level_blocks`, for a matrix of one factor."""
     size, _, levels = blocks.shape
     row, column, level = np.indices(blocks.shape).reshape(3, -1)
     entries = (blocks.ravel(), (row * levels + level, column * levels + level))
@@ -218,5 +199,6 @@ def _as_sparse(blocks: Floats) -> Any:
 
 
 def positive_part(blocks: Floats) -> Floats:
+    """A symmetric matrix, or one for each level, with its negative eigenvalues set to zero."""
     values, vectors = np.linalg.eigh(blocks.T)
-    return ((vectors * np.maximum(values, 0)[:, None]) @ vectors.transpose(0, 2, 1)).T
+    return ((vectors * np.maximum(values, 0)[..., None, :]) @ vectors.mT).T

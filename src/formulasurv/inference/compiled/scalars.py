@@ -1,4 +1,4 @@
-"""Coefficients, scales and correlations: their ranges, their priors, and the factors they make.
+"""Coefficients, scales and correlations: their bounds, their priors, and their Cholesky factors.
 
 These functions also run as plain Python, which is how the pilot fit uses them.
 """
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from formulasurv.inference.compiled.knees import unbend
+from formulasurv.inference.compiled.stretches import unstretch
 from formulasurv.native.jit import helper
 from formulasurv.native.memory import Table, Vector, view
 from formulasurv.priors.correlation import fill_cholesky
@@ -26,16 +26,17 @@ _CODES = {
     "beta": (_BETA,),
     "uniform": (_FLAT,),
 }
-PRIOR_FIELDS = 9
-LOGGED = 0
-CLIFF_REACH, CLIFF_WIDTH = 7, 8
+"""Each prior's kind, and its first argument where it is a special case of that kind."""
+LOGGED, LOWER, UPPER, _KIND, _A, _B, _C, REACH, WIDTH, PRIOR_FIELDS = range(10)
+"""A row of the table of priors: whether the linear predictor takes the log of the value, its
+bounds, the prior's kind and three arguments, and a stretch from `outlier_stretches` or zeros."""
+_SIZE, _SCALES, _PARTIALS, _CHOLESKY, COVARIANCE_FIELDS = range(5)
+"""A row of the table of covariances: the matrix's order, where its scales and its partial
+correlations begin among the values, and where its Cholesky factor begins among the factors."""
 
 
-def encode(prior: Prior | Constant, logged: bool = False) -> list[float]:
-    """Whether the predictor takes its log; its bounds; its kind; and up to three arguments.
-
-    The last two fields are left at zero, for a `Cliff`.
-    """
+def encode(prior: Prior | Constant, logged: bool) -> list[float]:
+    """Its row in the table of priors."""
     if isinstance(prior, Constant):
         row = [logged, prior.value, prior.value, _CONSTANT]
     else:
@@ -44,29 +45,29 @@ def encode(prior: Prior | Constant, logged: bool = False) -> list[float]:
 
 
 def unconstrain(prior: Vector, value: float) -> float:
-    """The inverse of `constrain`, except close to a cliff."""
-    lower, upper = prior[1], prior[2]
+    """The inverse of `constrain`, but for any stretch."""
+    lower, upper = prior[LOWER], prior[UPPER]
     if lower == upper:
         return 0.0
-    if math.isinf(lower) and math.isinf(upper):
-        return value
-    return sum(
-        sign * math.log(gap)
-        for sign, gap in [(1, value - lower), (-1, upper - value)]
-        if gap < math.inf
-    )
+    if math.isinf(lower):
+        return value if math.isinf(upper) else -math.log(upper - value)
+    return math.log(value - lower) - (0.0 if math.isinf(upper) else math.log(upper - value))
 
 
 @helper
 def constrain(prior: Vector, x: Any) -> tuple[Any, Any, Any, Any]:
-    """The value at unconstrained x and its slope; then the log prior of x and its slope."""
-    lower, upper = prior[1], prior[2]
+    """The value at unconstrained x, the log prior of x, and each one's derivative after it.
+
+    One bound is met by exp and two by the logistic function, with the log Jacobian in the prior. A
+    constant ignores x, which gets a standard normal prior.
+    """
+    lower, upper = prior[LOWER], prior[UPPER]
     if lower == upper:
         return lower, 0.0, -0.5 * x * x, -x
-    if lower == -math.inf and upper == math.inf and prior[CLIFF_REACH] != 0.0:
-        reach = prior[CLIFF_REACH]
-        value, slope, turn = unbend(-x / reach, 0.0, abs(reach) / prior[CLIFF_WIDTH])
-        value, log_jacobian, jacobian_slope = -reach * value, np.log(slope), -turn / reach
+    if lower == -math.inf and upper == math.inf and prior[REACH] != 0.0:
+        reach = prior[REACH]
+        value, slope, log_slope_grad = unstretch(-x / reach, 0.0, abs(reach) / prior[WIDTH])
+        value, log_jacobian, jacobian_slope = -reach * value, np.log(slope), -log_slope_grad / reach
     elif lower == -math.inf and upper == math.inf:
         value, slope, log_jacobian, jacobian_slope = x, 1.0, 0.0, 0.0
     elif upper == math.inf:
@@ -79,13 +80,13 @@ def constrain(prior: Vector, x: Any) -> tuple[Any, Any, Any, Any]:
         share, rest = 1.0 / (1.0 + np.exp(-x)), 1.0 / (1.0 + np.exp(x))
         value, slope = lower + (upper - lower) * share, (upper - lower) * share * rest
         log_jacobian, jacobian_slope = np.log(share * rest), rest - share
-    log_prior, prior_slope = _log_prior(prior[3], prior[4], prior[5], prior[6], value)
+    log_prior, prior_slope = _log_prior(prior[_KIND], prior[_A], prior[_B], prior[_C], value)
     return value, slope, log_prior + log_jacobian, prior_slope * slope + jacobian_slope
 
 
 @helper
 def _log_prior(kind: float, a: float, b: float, c: float, x: float) -> tuple[float, float]:
-    """Up to a constant, and with its slope."""
+    """Up to a constant, and with its derivative."""
     if kind == _NORMAL:
         z = (x - a) / b
         return -0.5 * z * z, -z / b
@@ -100,46 +101,43 @@ def _log_prior(kind: float, a: float, b: float, c: float, x: float) -> tuple[flo
         z = (np.log(x) - a) / b
         return -0.5 * z * z - np.log(x), -(z / b + 1.0) / x
     if kind == _BETA:
-        return (a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x), (a - 1.0) / x - (b - 1.0) / (
-            1.0 - x
-        )
+        slope = (a - 1.0) / x - (b - 1.0) / (1.0 - x)
+        return (a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x), slope
     return 0.0, 0.0
 
 
 @helper
-def build_factors(covariances: Table, values: Vector, factors: Vector) -> None:
-    """Each covariance's Cholesky factor: its correlations' factor, with rows times the scales.
-
-    A row of `covariances` holds its size, and where its scales, its partial correlations and its
-    factor begin.
-    """
+def fill_choleskys(covariances: Table, values: Vector, choleskys: Vector) -> None:
+    """Each covariance's Cholesky factor: diag(scales) times that of its correlation matrix."""
     for c in range(len(covariances)):
-        size, scales = covariances[c, 0], covariances[c, 1]
-        factor = view(factors, covariances[c, 3], (size, size))
-        fill_cholesky(values[covariances[c, 2] :], factor)
+        size, scales = covariances[c, _SIZE], covariances[c, _SCALES]
+        cholesky = view(choleskys, covariances[c, _CHOLESKY], (size, size))
+        fill_cholesky(values[covariances[c, _PARTIALS] :], cholesky)
         for row in range(size):
             for column in range(row + 1):
-                factor[row, column] *= values[scales + row]
+                cholesky[row, column] *= values[scales + row]
 
 
 @helper
-def build_factors_back(
-    covariances: Table, values: Vector, factors: Vector, factors_bar: Vector, values_bar: Vector
+def fill_choleskys_adjoint(
+    covariances: Table, values: Vector, choleskys: Vector, choleskys_grad: Vector, grad: Vector
 ) -> None:
+    """Add to `grad` the gradient by each scale and each share, (1 + partial correlation) / 2."""
     for c in range(len(covariances)):
-        size, scales, position = covariances[c, 0], covariances[c, 1], covariances[c, 2]
-        factor = view(factors, covariances[c, 3], (size, size))
-        factor_bar = view(factors_bar, covariances[c, 3], (size, size))
+        size, scales = covariances[c, _SIZE], covariances[c, _SCALES]
+        position = covariances[c, _PARTIALS]
+        cholesky = view(choleskys, covariances[c, _CHOLESKY], (size, size))
+        cholesky_grad = view(choleskys_grad, covariances[c, _CHOLESKY], (size, size))
         for row in range(size):
             # Every later entry of the row is proportional to sqrt(share (1 - share)).
             later, remaining = 0.0, values[scales + row]
             for column in range(row + 1):
-                later += factor_bar[row, column] * factor[row, column]
-            values_bar[scales + row] += later / remaining
+                later += cholesky_grad[row, column] * cholesky[row, column]
+            grad[scales + row] += later / remaining
             for column in range(row):
                 share = values[position]
-                later -= factor_bar[row, column] * factor[row, column]
-                values_bar[position] += 2.0 * remaining * factor_bar[row, column]
-                values_bar[position] += later * (0.5 - share) / (share * (1.0 - share))
+                later -= cholesky_grad[row, column] * cholesky[row, column]
+                grad[position] += 2.0 * remaining * cholesky_grad[row, column]
+                grad[position] += later * (0.5 - share) / (share * (1.0 - share))
                 remaining *= 2.0 * math.sqrt(share * (1.0 - share))
                 position += 1
