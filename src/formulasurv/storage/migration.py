@@ -1,7 +1,8 @@
 """Rewrites the formulas of format 1, so that they still give the model that was fitted.
 
 Format 1 read a logical as a number, bound `!` as tightly as a minus sign, took `a < b < c` from the
-left, and counted a repeated offset twice. `as_saved()` says each of those and changes no name.
+left, and counted a repeated offset twice. `as_saved()` asks for the old reading, and changes
+no coefficient's name.
 """
 
 from dataclasses import replace
@@ -10,17 +11,10 @@ import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
 from formulasurv.errors import DataError, FormulaError
+from formulasurv.formula import syntax
 from formulasurv.formula.parser import COMPARISONS, parse_formula
 from formulasurv.formula.right_side import RightSide, read_right_side
-from formulasurv.formula.syntax import (
-    AsSaved,
-    Bracketed,
-    Call,
-    Node,
-    Operation,
-    rewrite,
-    spell_formula,
-)
+from formulasurv.formula.syntax import AsSaved, Bracketed, Call, Node, Operation
 from formulasurv.spec.coding import Coding
 
 _SPECIALS = ("hsgp",)
@@ -31,25 +25,28 @@ def formulas_from_format_1(formulas: list[str], data: pd.DataFrame) -> list[str]
     formulas = [_with_operators_as_saved(text) for text in formulas]
     rights = [parse_formula(text)[1] for text in formulas]
     variables = {node for right in rights for node in read_right_side(right, _SPECIALS).variables}
-    logicals = {node for node in variables if _is_logical(node, data)}
+    logicals = {node for node in variables if Evaluator().evaluate(node, data).dtype.kind == "b"}
     numeric = [_as_numbers(right, logicals) for right in rights]
     if not logicals or _have_same_columns(rights, numeric, data):
         return formulas
     return [
-        text if new == old else spell_formula(parse_formula(text)[0], new)
+        text if new == old else syntax.spell_formula(parse_formula(text)[0], new)
         for text, old, new in zip(formulas, rights, numeric, strict=True)
     ]
 
 
 def _with_operators_as_saved(text: str) -> str:
     for change in (_bind_negation, _group_comparisons, _keep_offsets):
-        # Each round reads the text again, which regroups the operands that a `!` has let go of.
-        while (sides := parse_formula(text)) != (new := tuple(rewrite(s, change) for s in sides)):
-            text = spell_formula(*new)
+        # Each round reads the text again, which regroups the operands that a `!` no longer covers.
+        sides = parse_formula(text)
+        while sides != (changed := tuple(syntax.rewrite(side, change) for side in sides)):
+            text = syntax.spell_formula(*changed)
+            sides = parse_formula(text)
     return text
 
 
 def _bind_negation(node: Node) -> Node:
+    """`!a + b` becomes `as_saved(!a) + b`."""
     is_negation = isinstance(node, Operation) and node.operators == ("!",)
     if is_negation and _is_looser_than_a_sign(node.children[0]):
         return _negate_first(node.children[0])
@@ -57,16 +54,15 @@ def _bind_negation(node: Node) -> Node:
 
 
 def _group_comparisons(node: Node) -> Node:
+    """`a < b < c` becomes `as_saved(a < b) < c`."""
     if not isinstance(node, Operation) or not set(node.operators[1:]) & set(COMPARISONS):
         return node
-    first = Operation(node.place, node.operators[:-1], node.operands[:-1])
-    return Operation(
-        node.place, node.operators[-1:], (AsSaved(node.place, first), node.operands[-1])
-    )
+    first = AsSaved(node.place, Operation(node.place, node.operators[:-1], node.operands[:-1]))
+    return Operation(node.place, node.operators[-1:], (first, node.operands[-1]))
 
 
 def _keep_offsets(node: Node) -> Node:
-    """Makes the repeats of an offset in a sum differ from it."""
+    """`offset(a) + offset(a)` becomes `offset(a) + offset(as_saved(a))`, so that both count."""
     if not isinstance(node, Operation):
         return node
     parts: list[Node] = []
@@ -92,10 +88,6 @@ def _coded_sides(rights: list[Node]) -> list[RightSide]:
     sides = [read_right_side(right, _SPECIALS) for right in rights]
     effects = [group.effects for side in sides for group in side.groups]
     return [*sides, *effects, RightSide(terms=sorted(sides[0].varying, key=len))]
-
-
-def _is_logical(node: Node, data: pd.DataFrame) -> bool:
-    return Evaluator().evaluate(node, data).dtype.kind == "b"
 
 
 def _as_numbers(node: Node, logicals: set[Node]) -> Node:

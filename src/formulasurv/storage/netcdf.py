@@ -23,8 +23,7 @@ from formulasurv.likelihood import Family
 from formulasurv.predict.prediction import row_labels
 from formulasurv.spec.build import specify
 from formulasurv.spec.distribution_choice import FamilyChoice
-from formulasurv.storage.columns import decode_column, encode_column
-from formulasurv.storage.labels import decode_labels, encode_labels
+from formulasurv.storage.columns import decode_column, decode_labels, encode_column, encode_labels
 from formulasurv.storage.migration import formulas_from_format_1
 from formulasurv.storage.priors import decode_priors, encode_priors, stated_names
 
@@ -38,9 +37,7 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
     extra = select(spec.data, [c for c in extra_columns if c not in spec.frame])
     frame = pd.concat([spec.frame, extra], axis=1)
     labels = select(pd.DataFrame({"row": row_labels(frame)}), ["row"])["row"]
-    columns = [
-        encode_column(column) for column in [labels, *(values for _, values in frame.items())]
-    ]
+    columns = [encode_column(labels), *(encode_column(column) for _, column in frame.items())]
     index = encode_labels(frame.index)
     manifest = {
         "formulas": spec.formulas,
@@ -105,45 +102,44 @@ def read(path: Path, own_family: Family | None) -> Posterior:
             "Upgrade formulasurv to open it."
         )
     try:
-        return _rebuild(
-            tree, json.loads(tree["model"]["manifest"].to_numpy().tobytes()), own_family
-        )
+        manifest = json.loads(tree["model"]["manifest"].to_numpy().tobytes())
+        return _rebuild(tree, manifest, own_family)
     except (KeyError, TypeError, IndexError, json.JSONDecodeError) as error:
         raise ValueError(f"{path} is damaged: part of the fit is missing ({error!r}).") from error
 
 
 def _outline(family: Family) -> list[str]:
     """All that a file keeps of a user's own family, besides its name."""
-    return [family.support.name, *(f"{own.link}({own.name})" for own in family.parameters)]
+    return [family.support.name, *(f"{p.link}({p.name})" for p in family.parameters)]
 
 
-def _family(manifest: dict[str, Any], own: Family | None) -> FamilyChoice:
+def _family(manifest: dict[str, Any], given: Family | None) -> FamilyChoice:
     name, outline = manifest["family"], manifest.get("own_family")
-    if outline is None and own is not None:
+    if outline is None and given is not None:
         raise ValueError(f"This fit has the built-in family {name!r}. Load it without family=.")
     if outline is None:
         return name if manifest["knots"] is None else Spline(manifest["knots"])
-    if not isinstance(own, Family) or (own.name, _outline(own)) != (name, outline):
+    if not isinstance(given, Family) or (given.name, _outline(given)) != (name, outline):
         raise ValueError(
             f"This fit has a family of your own, {name!r}, and a file holds no code. Define it as "
             "it was, with the same name and parameters, and pass it as load(path, family=)."
         )
-    return own
+    return given
+
+
+def _stored_data(tree: xr.DataTree, manifest: dict[str, Any]) -> pd.DataFrame:
+    def stored(prefix: str, forms: list[dict[str, Any]]) -> list[tuple[Any, dict[str, Any]]]:
+        return [(tree["model"][f"{prefix}{i}"].to_numpy(), form) for i, form in enumerate(forms)]
+
+    labels, *columns = (decode_column(*pair) for pair in stored("column", manifest["columns"]))
+    # Format 1 has only the first column's labels: positions, if the index was not simple.
+    levels = stored("index", manifest.get("index", []))
+    index = decode_labels(levels) if levels else pd.Index(labels)
+    return pd.DataFrame(dict(zip(manifest["names"], columns, strict=True))).set_axis(index)
 
 
 def _rebuild(tree: xr.DataTree, manifest: dict[str, Any], own_family: Family | None) -> Posterior:
-    labels, *columns = (
-        decode_column(tree["model"][f"column{i}"].to_numpy(), form)
-        for i, form in enumerate(manifest["columns"])
-    )
-    # Format 1 has only the first column's labels: positions, if the index was not simple.
-    levels = [
-        (tree["model"][f"index{i}"].to_numpy(), form)
-        for i, form in enumerate(manifest.get("index", []))
-    ]
-    index = decode_labels(levels) if levels else pd.Index(labels)
-    data = pd.DataFrame(dict(zip(manifest["names"], columns, strict=True))).set_axis(index)
-    family = _family(manifest, own_family)
+    data, family = _stored_data(tree, manifest), _family(manifest, own_family)
     # As categories, the labels stay exactly as they were fitted, whatever is now checked or merged.
     text = [name for name, column in data.items() if column.dtype == object]
     with warnings.catch_warnings():
@@ -151,9 +147,8 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any], own_family: Family | N
         formulas, labelled = manifest["formulas"], data.astype(dict.fromkeys(text, "category"))
         if tree.attrs[_MARK] == 1:
             formulas = formulas_from_format_1(formulas, labelled)
-        spec = specify(
-            formulas, labelled, family, manifest["link"], None, stated_names(manifest["priors"])
-        )
+        stated = stated_names(manifest["priors"])
+        spec = specify(formulas, labelled, family, manifest["link"], None, stated)
     frame = spec.frame.astype({name: object for name in text if name in spec.frame})
     priors = decode_priors(manifest["priors"], list(spec.predictors))
     spec = replace(spec, data=data, design=replace(spec.design, frame=frame), priors=priors)

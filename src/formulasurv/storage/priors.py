@@ -13,7 +13,7 @@ from formulasurv.spec.priors.assignment import Priors
 
 
 def encode_priors(spec: Specification) -> dict[str, Any]:
-    """A file knows each predictor by its position."""
+    """A file knows each predictor by its position. The keys are fixed by the file's format."""
     priors, predictors = spec.priors, list(spec.predictors)
     return {
         "scalars": [[name, _encode(prior)] for name, prior in priors.scalars.items()],
@@ -58,26 +58,20 @@ def _encode(prior: AnyPrior) -> dict[str, Any]:
     if not isinstance(prior, BambiPrior):
         return asdict(prior)
     arguments = {key: np.asarray(value) for key, value in prior.original.args.items()}
-    if prior.original.dist is not None or any(
-        v.dtype.kind not in "fiub" for v in arguments.values()
-    ):
+    are_numbers = all(value.dtype.kind in "fiub" for value in arguments.values())
+    if prior.original.dist is not None or not are_numbers:
         raise ValueError(
             f"The prior {prior} holds Python code, which a file cannot. Pickle the fit instead."
         )
     numbers = {key: value.tolist() for key, value in arguments.items()}
-    return {
-        "pymc": prior.original.name,
-        "arguments": numbers,
-        "lower": prior.lower,
-        "upper": prior.upper,
-    }
+    bounds = {"lower": prior.lower, "upper": prior.upper}
+    return {"pymc": prior.original.name, "arguments": numbers, **bounds}
 
 
 def _decode(stored: dict[str, Any]) -> AnyPrior:
     if "value" in stored:
         return Constant(stored["value"])
+    bounds = stored["lower"], stored["upper"]
     if "pymc" in stored:
-        return BambiPrior(
-            bambi.named_prior(stored["pymc"], stored["arguments"]), stored["lower"], stored["upper"]
-        )
-    return Prior(stored["kind"], tuple(stored["arguments"]), stored["lower"], stored["upper"])
+        return BambiPrior(bambi.named_prior(stored["pymc"], stored["arguments"]), *bounds)
+    return Prior(stored["kind"], tuple(stored["arguments"]), *bounds)
