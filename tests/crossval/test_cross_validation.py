@@ -55,7 +55,7 @@ def test_the_integral_is_the_gaussians_closed_form(groups, is_exact):
     fit = fs.fit(f"y ~ x + {groups}", data, "gaussian", seed=1)
     units = Groups(fit._posterior, "site")
     draws = {name: values[:40] for name, values in fit._posterior.draws.items()}
-    ours = units.reduce_scores(list, draws, np.array([2]))
+    ours = units.reduce_log_likelihood(list, draws, np.array([2]))
     rows, named = data[data.site == 2], {str(name): values for name, values in draws.items()}
     columns = {"Intercept": np.ones(12), "x": rows.x, "z": rows.z, "x:z": rows.x * rows.z}
     expected = []

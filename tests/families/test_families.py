@@ -13,8 +13,7 @@ from support import assert_gradient_matches
 from formulasurv.families.registry import FAMILIES
 from formulasurv.likelihood import LINKS, Distribution, Likelihood, Records, Support
 from formulasurv.likelihood.modifiers.cure import CURE
-from formulasurv.predict.inversion import inverse_survival
-from formulasurv.predict.means import mean
+from formulasurv.predict.elementwise import inverse_survival, mean
 from formulasurv.predict.simulate import simulate
 
 

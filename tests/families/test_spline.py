@@ -8,8 +8,7 @@ from support import assert_gradient_matches, fixed, needs_shared, shared_data
 import formulasurv as fs
 from formulasurv.families.spline import SPLINE
 from formulasurv.likelihood import Distribution, Likelihood, Records
-from formulasurv.predict.inversion import inverse_survival
-from formulasurv.predict.means import mean
+from formulasurv.predict.elementwise import inverse_survival, mean
 
 BENT = [np.array([[value]]) for value in (-1.0, 0.3, 1.2, -2.0, 0.7)]
 DISTRIBUTION = Distribution(SPLINE, "log")

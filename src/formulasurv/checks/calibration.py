@@ -1,4 +1,8 @@
-"""Simulation-based calibration (Talts et al., 2018; Modrák et al., 2023)."""
+"""Simulation-based calibration (Talts et al., 2018; Modrák et al., 2023).
+
+Draw true parameters from the prior, simulate a study from them, and fit it. If the fits give the
+model's posterior, the truth's rank among the draws is uniform over such replicates.
+"""
 
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -7,12 +11,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from formulasurv.helpers.arrays import thin
 from formulasurv.helpers.progress import run_tasks
 from formulasurv.inference import Diagnosis, Posterior, Settings, fit_and_check
 from formulasurv.inference.methods.prior import draw_from_prior
 from formulasurv.likelihood import Support
-from formulasurv.predict.pointwise import total_log_likelihood
+from formulasurv.predict.pointwise import thin_draws, total_log_likelihood
 from formulasurv.predict.simulate import simulate
 from formulasurv.priors.distributions import Constant
 from formulasurv.spec import Linear, Specification
@@ -37,32 +40,28 @@ def calibration_ranks(
             f"{_MOST_INDIVIDUALS:,} at most."
         )
     tasks = [partial(_replicate, spec, settings.for_task(n)) for n in range(replicates)]
-    ranks, diagnoses = zip(
-        *run_tasks("Calibrating", tasks, executor, settings.progress), strict=True
-    )
+    results = run_tasks("Calibrating", tasks, executor, settings.progress)
+    ranks, diagnoses = zip(*results, strict=True)
     return pd.DataFrame(ranks), diagnoses
 
 
 def _replicate(spec: Specification, settings: Settings) -> tuple[dict[str, int], Diagnosis]:
     rng = np.random.default_rng(settings.seed)
     candidates = draw_from_prior(spec, 20, rng, finite=True)
-    truth = {name: values[:1] for name, values in candidates.items()}
+    truth = thin_draws(candidates, 1)
     simulated = simulate_study(spec, Linear.fitted(spec, truth), rng)
     posterior, checks = fit_and_check(simulated, settings)
-    kept = thin(posterior.count, RANKS - 1)
-    both = {name: np.concatenate([truth[name], posterior.draws[name][kept]]) for name in truth}
-    priors = spec.priors.scalars
+    kept = thin_draws(posterior.draws, RANKS - 1)
+    both = {name: np.concatenate([truth[name], kept[name]]) for name in truth}
+    fixed = [name for name, prior in spec.priors.scalars.items() if isinstance(prior, Constant)]
     columns = Posterior(spec, both, settings).columns()
-    quantities = {
-        str(name): v for name, v in columns.items() if not isinstance(priors.get(name), Constant)
-    }
+    quantities = {str(name): values for name, values in columns.items() if name not in fixed}
     for group in spec.groups:
-        quantities |= {
-            f"{name}[{group.factor.levels[0]}]": both[name][:, 0] for name in group.effects
-        }
+        for name in group.effects:
+            quantities[f"{name}[{group.factor.levels[0]}]"] = both[name][:, 0]
     # This one notices a fit that ignores the data, which the parameters' own ranks do not.
     quantities["log-likelihood"] = total_log_likelihood(simulated, both)
-    ranks = {
+    ranks = {  # ties are broken at random
         name: int((v[1:] < v[0]).sum() + rng.integers((v[1:] == v[0]).sum() + 1))
         for name, v in quantities.items()
     }

@@ -1,9 +1,13 @@
 """Finds the priors that the data contradict.
 
 A prior is in conflict if the data's own estimate lies far out in what the prior predicts for it,
-which is the prior plus the estimate's error (Box, 1980). On the scale where the prior is a standard
-normal, a posterior with mean m and variance v puts that estimate m / sqrt(1 - v) standard
-deviations out. Where the data hardly narrow the prior, `score_tests.py` measures the distance.
+which is the prior plus the estimate's error (Box, 1980).
+
+Each parameter is first put on the scale z = inverse Phi(F(value)), where F is the prior's
+distribution function, so that the prior is standard normal. If the posterior of z has mean m and
+variance v, the data's estimate is m / (1 - v), and the prior predicts it with variance 1 / (1 - v).
+It therefore lies m / sqrt(1 - v) standard deviations out. That fails where the data hardly narrow
+the prior, and v is near 1. There `score_tests.py` measures the distance.
 """
 
 from dataclasses import dataclass, replace
@@ -24,11 +28,11 @@ _FAR_AMONG_GROUPS = 2.5
 """For a coefficient's default: the quick fit that widens it leaves out some group terms."""
 _HARDLY_NARROWED = 0.5
 """The share of the prior's variance that is left."""
-_NOTABLE_PULL = 0.3
-"""In posterior standard deviations. A default that pulls less is not the user's concern."""
-_PRESSED = 1.1
+_NOTABLE_SHIFT = 0.3
+"""In posterior standard deviations. A default that moves the estimate less is of no concern."""
+_NEAR_BOUND = 1.1
 """A normal that is cut off 2 sd short of its centre has its mean this many sd from the cut."""
-_NORMAL_SCORES = np.linspace(-6, 6, 241)
+_Z_GRID = np.linspace(-6, 6, 241)
 _PRIOR_DRAWS = 50_000
 _STUCK_R_HAT = 1.1
 
@@ -46,18 +50,18 @@ def _find_conflicts(posterior: Posterior) -> dict[str, str]:
     priors, draws = spec.priors, spec.centre(posterior.draws)
     sides, hardly_narrowed = {}, []
     for name, prior in priors.scalars.items():
-        if isinstance(prior, Constant) or (table := _Quantiles.of(prior)) is None:
+        if isinstance(prior, Constant) or (scale := _PriorScale.of(prior)) is None:
             continue
         values = draws[name]
         if name in priors.stated:
             natural = _range_of(spec, name)
-            sides[name] = _far_side(table, values) or _pressed_side(table, values, natural)
-            if not sides[name] and table.normal_scores(values).var() > _HARDLY_NARROWED:
+            sides[name] = _far_side(scale, values) or _side_at_bound(scale, values, natural)
+            if not sides[name] and scale.z(values).var() > _HARDLY_NARROWED:
                 hardly_narrowed.append(name)
-        elif _pulls(table, values):
+        elif _moves_estimate(scale, values):
             is_coefficient = _range_of(spec, name).name == "identity"
             limit = _FAR_AMONG_GROUPS if is_coefficient and spec.groups else _FAR
-            sides[name] = _far_side(table, values, limit)
+            sides[name] = _far_side(scale, values, limit)
     if hardly_narrowed:
         distances = distances_from_priors(posterior)
         sides |= {name: _side(distances[name]) for name in hardly_narrowed if name in distances}
@@ -65,34 +69,34 @@ def _find_conflicts(posterior: Posterior) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class _Quantiles:
-    """A prior, with its quantile at each of `_NORMAL_SCORES`."""
+class _PriorScale:
+    """A prior with its quantile at each point of `_Z_GRID`, which maps values to z."""
 
     prior: Prior | BambiPrior
-    values: Floats
+    quantiles: Floats
 
     @staticmethod
-    def of(prior: Prior | BambiPrior) -> "_Quantiles | None":
-        probabilities = special.ndtr(_NORMAL_SCORES)
+    def of(prior: Prior | BambiPrior) -> "_PriorScale | None":
+        probabilities = special.ndtr(_Z_GRID)
         if isinstance(prior, Prior):
-            return _Quantiles(prior, prior.quantile(probabilities))
+            return _PriorScale(prior, prior.quantile(probabilities))
         try:
             draws = bambi.draw_prior(prior, _PRIOR_DRAWS, np.random.default_rng(0))
         except ValueError:  # a flat prior contradicts nothing
             return None
-        return _Quantiles(prior, np.quantile(draws, probabilities))
+        return _PriorScale(prior, np.quantile(draws, probabilities))
 
-    def normal_scores(self, values: Floats) -> Floats:
-        return np.interp(values, self.values, _NORMAL_SCORES)
+    def z(self, values: Floats) -> Floats:
+        return np.interp(values, self.quantiles, _Z_GRID)
 
     def discourages(self, value: float) -> bool:
-        """A value can lie in a far tail and yet be as likely as any, as in uniform(0, 1000)."""
-        points = np.array([value, np.median(self.values)])
-        if isinstance(self.prior, Prior):
-            here, centre = self.prior.log_density(points)
-            return bool(here < centre)
+        """Whether the density is below the median's. In the tails of a uniform, it is not."""
+        points = np.array([value, np.median(self.quantiles)])
         try:
-            here, centre = bambi.prior_log_density(self.prior, points)
+            if isinstance(self.prior, Prior):
+                here, centre = self.prior.log_density(points)
+            else:
+                here, centre = bambi.prior_log_density(self.prior, points)
         except ValueError:  # it has priors of its own, and so no density
             return True
         return bool(here < centre)
@@ -103,28 +107,30 @@ def _side(distance: float, limit: float = _FAR) -> int:
     return int(np.sign(distance)) if abs(distance) > limit else 0
 
 
-def _far_side(table: _Quantiles, draws: Floats, limit: float = _FAR) -> int:
-    scores = table.normal_scores(draws)
-    side = _side(scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_SHARE)), limit)
-    return side if side and table.discourages(float(np.median(draws))) else 0
+def _far_side(scale: _PriorScale, draws: Floats, limit: float = _FAR) -> int:
+    """`_side` of m / sqrt(1 - v), if the prior also makes the posterior's median less likely."""
+    z = scale.z(draws)
+    side = _side(z.mean() / np.sqrt(max(1 - z.var(), LEAST_SHARE)), limit)
+    return side if side and scale.discourages(float(np.median(draws))) else 0
 
 
-def _pulls(table: _Quantiles, draws: Floats) -> bool:
-    scores = table.normal_scores(draws)
-    # Draws beyond the table's end all have the same score, and then the pull is unknown.
-    is_beyond = np.abs(scores).max() == _NORMAL_SCORES[-1]
-    return bool(is_beyond or abs(scores.mean()) * scores.std() > _NOTABLE_PULL)
+def _moves_estimate(scale: _PriorScale, draws: Floats) -> bool:
+    """Whether the prior moves the estimate notably. It does so by about m sqrt(v) posterior sd."""
+    z = scale.z(draws)
+    # Draws beyond the grid's end all have the same z, and then the shift is unknown.
+    is_beyond = np.abs(z).max() == _Z_GRID[-1]
+    return bool(is_beyond or abs(z.mean()) * z.std() > _NOTABLE_SHIFT)
 
 
-def _pressed_side(table: _Quantiles, draws: Floats, natural: Link) -> int:
+def _side_at_bound(scale: _PriorScale, draws: Floats, natural: Link) -> int:
     """Which end of the prior the draws pile up against, unless the parameter itself ends there."""
-    if not isinstance(table.prior, Prior):
+    if not isinstance(scale.prior, Prior):
         return 0
-    shift = table.normal_scores(draws).mean()
-    low, high = table.prior.support
-    bound, limit = (high, natural.upper) if shift > 0 else (low, natural.lower)
-    is_pressed = abs(shift) > 0.5 and abs(draws.mean() - bound) < _PRESSED * draws.std()
-    return int(np.sign(shift)) if is_pressed and bound != limit else 0
+    mean_z = scale.z(draws).mean()
+    low, high = scale.prior.support
+    bound, limit = (high, natural.upper) if mean_z > 0 else (low, natural.lower)
+    is_near = abs(mean_z) > 0.5 and abs(draws.mean() - bound) < _NEAR_BOUND * draws.std()
+    return int(np.sign(mean_z)) if is_near and bound != limit else 0
 
 
 def _range_of(spec: Specification, name: Name) -> Link:

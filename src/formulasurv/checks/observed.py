@@ -33,8 +33,11 @@ def records_by_level(spec: Specification, split: Split) -> dict[object, Ints]:
     return {level: records for level, records in chosen.items() if weight[records].any()}
 
 
-def as_estimated(spec: Specification) -> Records:
-    """A time's truncation hides part of its distribution, but a count's is part of it."""
+def records_to_estimate(spec: Specification) -> Records:
+    """The records as Kaplan-Meier's or Turnbull's estimate should see them.
+
+    Those correct for truncation. That suits times, but a truncated count is shown as it is.
+    """
     records = spec.records
     if spec.distribution.family.support is Support.TIME:
         return with_tied_times(records)
@@ -42,19 +45,18 @@ def as_estimated(spec: Specification) -> Records:
 
 
 def observed_curves(spec: Specification, split: Split) -> dict[object, tuple[Floats, Floats]]:
-    records = as_estimated(spec)
-    return {
-        level: observed_cdf(records[own]) for level, own in records_by_level(spec, split).items()
-    }
+    records = records_to_estimate(spec)
+    levels = records_by_level(spec, split)
+    return {level: observed_cdf(records[chosen]) for level, chosen in levels.items()}
 
 
 def truncation_note(spec: Specification, split: Split, with_observed: bool) -> str:
     """Whom the curves describe, where a level's rows could not be seen at every time."""
-    records, notes = spec.records, []
-    levels = [records[own] for own in records_by_level(spec, split).values()]
-    if any((own.window_lower[own.weight > 0] > 0).all() for own in levels):
+    levels = [spec.records[chosen] for chosen in records_by_level(spec, split).values()]
+    levels, notes = [records[records.weight > 0] for records in levels], []
+    if any((records.window_lower > 0).all() for records in levels):
         notes.append("among those still free of the event at a curve's first entry")
-    if with_observed and any(np.isfinite(own.window_upper[own.weight > 0]).all() for own in levels):
+    if with_observed and any(np.isfinite(records.window_upper).all() for records in levels):
         notes.append("observed among those with the event by the last trunc() bound")
     return "; ".join(notes)
 
@@ -69,22 +71,14 @@ def value_label(spec: Specification) -> str:
 
 def observed_data(spec: Specification, by: By, hue: By) -> Observed:
     if by is None:
-        by = next(
-            (name for name, f in spec.factors.items() if len(f.levels) <= MAX_PLOTTED_LEVELS),
-            hue,
-        )
-    outcome = spec.outcome
-    counted = outcome.records.weight > 0
-    records, rows = outcome.records[counted], outcome.rows[counted]
+        plottable = (n for n, f in spec.factors.items() if len(f.levels) <= MAX_PLOTTED_LEVELS)
+        by = next(plottable, hue)
+    counted = spec.records.weight > 0
+    records, rows = spec.records[counted], spec.outcome.rows[counted]
     strips, hues = Split.of(spec, by), Split.of(spec, by if hue is None else hue)
-    points = pd.DataFrame(
-        {
-            "value": records.shown,
-            "strip": strips.codes[rows],
-            "hue": np.array(hues.levels, dtype=object)[hues.codes[rows]],
-            "censored": ~records.exact,
-        }
-    )
+    points = pd.DataFrame({"value": records.shown, "strip": strips.codes[rows]})
+    points["hue"] = np.array(hues.levels, dtype=object)[hues.codes[rows]]
+    points["censored"] = ~records.exact
     curves, label = observed_curves(spec, hues), value_label(spec)
     return Observed(points, strips.levels, curves, label, strips.title, hues.title)
 

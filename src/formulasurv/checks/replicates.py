@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from formulasurv.checks.observed import as_estimated, records_by_level
+from formulasurv.checks.observed import records_by_level, records_to_estimate
 from formulasurv.helpers.arrays import Bools, Floats, Ints, chunks, thin
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import Records, turnbull
 from formulasurv.likelihood.estimators import needs_cells, product_limit
 from formulasurv.predict.intervals import check_prob, interval
+from formulasurv.predict.pointwise import thin_draws
 from formulasurv.predict.prediction import beside
 from formulasurv.predict.simulate import simulate
 from formulasurv.spec import Linear, Split
@@ -52,13 +53,13 @@ def replicate(
         raise ValueError(f"draws must be at least 1, not {draws!r}.")
     spec, rng = posterior.spec, np.random.default_rng(seed)
     individuals, weight = spec.outcome.individuals(MOST_INDIVIDUALS)
-    seen = as_estimated(spec)
+    seen = records_to_estimate(spec)
     count = draws or _replicate_count(seen, len(individuals))
-    linear = Linear.fitted(spec, posterior.draws).at_draws(thin(posterior.count, count))
+    linear = Linear.fitted(spec, thin_draws(posterior.draws, count))
     parts = []
     for level, chosen in records_by_level(spec, split).items():
-        own = np.isin(individuals, chosen)
-        real, replicates = _replicate_level(linear, seen, individuals[own], weight[own], rng)
+        here = np.isin(individuals, chosen)
+        real, replicates = _replicate_level(linear, seen, individuals[here], weight[here], rng)
         if needs_cells(seen[chosen]):
             cells = turnbull.Cells(seen[chosen], turnbull.MOST_EDGES)
             parts.append(Replicated(level, *_by_turnbull(real, replicates, cells)))
@@ -70,9 +71,8 @@ def replicate(
 def _replicate_count(seen: Records, individuals: int) -> int:
     affordable = _SIMULATED_CELLS // individuals
     if needs_cells(seen):
-        affordable = min(
-            affordable, _ESTIMATED_CELLS // turnbull.Cells(seen, turnbull.MOST_EDGES).count
-        )
+        cells = turnbull.Cells(seen, turnbull.MOST_EDGES)
+        affordable = min(affordable, _ESTIMATED_CELLS // cells.count)
     return int(np.clip(affordable, 100, 1000))
 
 
@@ -83,16 +83,13 @@ def _replicate_level(
     outcome = linear.spec.outcome
     rows, records = outcome.rows[individuals], outcome.records[individuals]
     linear, real = linear[rows], replace(seen[individuals], weight=weight)
-    values = np.concatenate(
-        [
-            simulate(outcome.distribution, linear.at_draws(part).values(), records, rng)
-            for part in chunks(linear.count, len(records))
-        ]
-    )
+    parts = (linear.at_draws(part).values() for part in chunks(linear.count, len(records)))
+    values = np.concatenate([simulate(outcome.distribution, part, records, rng) for part in parts])
     return real, outcome.observation.observe(real, rows, values, rng, end=np.inf)
 
 
 def _by_product_limit(real: Records, replicates: Records) -> tuple[Floats, Floats, Floats]:
+    """Kaplan-Meier's estimates: some values, the data's curve at them, and the replicates'."""
     values = np.unique(real.lower[np.isfinite(real.lower)])
     if len(values) > _MOST_VALUES:
         values = np.unique(np.quantile(values, np.linspace(0, 1, 300), method="nearest"))
@@ -112,6 +109,7 @@ def _by_product_limit(real: Records, replicates: Records) -> tuple[Floats, Float
 def _by_turnbull(
     real: Records, replicates: Records, cells: turnbull.Cells
 ) -> tuple[Floats, Floats, Floats]:
+    """The same by Turnbull's estimate, for data that Kaplan-Meier's cannot take."""
     intervals, windows = turnbull.tallies(cells, real)
     observed = turnbull.estimate(intervals, windows, cells)
     spans = cells.spans(replicates.lower, replicates.upper)

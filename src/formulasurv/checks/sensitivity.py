@@ -1,4 +1,7 @@
-"""How far the posterior moves when the prior or the likelihood is raised to a power near 1."""
+"""Power-scaling sensitivity (Kallioinen et al., 2024), through ArviZ's `psense`.
+
+It is how far the posterior moves when the prior or the likelihood is raised to a power near 1.
+"""
 
 import warnings
 
@@ -24,13 +27,12 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
         shaped = posterior.by_chain(values)
         return xr.Dataset({"values": (["chain", "draw", "parameter"][: shaped.ndim], shaped)})
 
-    tree = xr.DataTree.from_dict(
-        {
-            "posterior": dataset(np.column_stack(list(columns.values()))),
-            "log_prior": dataset(log_prior(posterior)),
-            "log_likelihood": dataset(total_log_likelihood(posterior.spec, posterior.draws)),
-        }
-    )
+    groups = {
+        "posterior": np.column_stack(list(columns.values())),
+        "log_prior": log_prior(posterior),
+        "log_likelihood": total_log_likelihood(posterior.spec, posterior.draws),
+    }
+    tree = xr.DataTree.from_dict({name: dataset(values) for name, values in groups.items()})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "DataTree.ds is deprecated")  # inside ArviZ
         parts = {part: psense(tree, group=part)["values"] for part in ("prior", "likelihood")}
@@ -51,7 +53,7 @@ def log_prior(posterior: Posterior) -> Floats:
         elif isinstance(prior, BambiPrior):
             total += bambi.prior_log_density(prior, values[name])
     for group in spec.groups:
-        if group.correlations:
+        if group.correlations:  # the LKJ density is det(R)^(eta - 1)
             eta = priors.correlations[group.correlation].eta
             total += (eta - 1) * np.linalg.slogdet(group.correlation_matrix(values))[1]
     return total

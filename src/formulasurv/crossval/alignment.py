@@ -1,4 +1,4 @@
-"""Makes sure that models scored the same things, and puts their records and units in step."""
+"""Checks that models were fitted to the same responses, and puts them in the same order."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ from formulasurv.spec import Specification
 
 
 def align(specs: Mapping[str, Specification]) -> dict[str, Ints]:
-    """For each model, the order that puts its records in step with the first model's."""
+    """For each model, the order in which its records match the first model's."""
     (first_name, first), *_ = specs.items()
     orders = {}
     for name, other in specs.items():
@@ -42,55 +42,45 @@ def align(specs: Mapping[str, Specification]) -> dict[str, Ints]:
 
 def _matching(first: Specification, other: Specification) -> Ints | None:
     """Pair the records by their response and the columns in common, which tell ties apart."""
-    shared = [
-        c
-        for c in dict.fromkeys([*first.frame, *other.frame])
-        if c in first.data and c in other.data
-    ]
-    responses = [_response_table(spec) for spec in (first, other)]
-    labels = [
-        select(d.data, shared).iloc[d.outcome.rows].astype(object).reset_index(drop=True)
-        for d in (first, other)
-    ]
-    codes = [pd.factorize(column)[0].reshape(2, -1) for _, column in pd.concat(labels).items()]
-    count = len(responses[0])
-    if np.array_equal(responses[0], responses[1]) and all(np.array_equal(*pair) for pair in codes):
-        return np.arange(count)
-    # Ties in the response go by row label if the labels agree, and otherwise by those columns.
-    indexes = pd.factorize(
-        np.concatenate([d.frame.index.to_numpy()[d.outcome.rows] for d in (first, other)])
-    )
-    for keys in ([*codes, indexes[0].reshape(2, -1)], codes):
-        tables = [np.column_stack([responses[i], *(key[i] for key in keys)]) for i in range(2)]
+    specs, names = (first, other), dict.fromkeys([*first.frame, *other.frame])
+    shared = [name for name in names if name in first.data and name in other.data]
+    responses = [_response_table(spec) for spec in specs]
+    columns = [select(spec.data, shared).iloc[spec.outcome.rows].astype(object) for spec in specs]
+    # Each key numbers one column's values, alike in both models, as (2, records).
+    stacked = pd.concat(columns, ignore_index=True)
+    keys = [pd.factorize(column)[0].reshape(2, -1) for _, column in stacked.items()]
+    same_responses = np.array_equal(responses[0], responses[1])
+    unchanged = np.arange(len(first.records))
+    if same_responses and all(np.array_equal(*key) for key in keys):
+        return unchanged
+    labels = np.concatenate([spec.frame.index.to_numpy()[spec.outcome.rows] for spec in specs])
+    # Ties go by row label too if the labels agree, and otherwise by the columns alone.
+    for used in ([*keys, pd.factorize(labels)[0].reshape(2, -1)], keys):
+        tables = [np.column_stack([responses[i], *(key[i] for key in used)]) for i in range(2)]
         orders = [np.lexsort(table.T) for table in tables]
         if np.array_equal(tables[0][orders[0]], tables[1][orders[1]]):
             return orders[1][np.argsort(orders[0])]
     # The same rows in the same order, with a predictor recoded.
-    same_rows = np.array_equal(responses[0], responses[1]) and first.frame.index.equals(
-        other.frame.index
-    )
-    return np.arange(count) if same_rows else None
+    return unchanged if same_responses and first.frame.index.equals(other.frame.index) else None
 
 
 def _response_table(spec: Specification) -> Floats:
-    records = spec.records
-    lower = records.lower
+    records, lower = spec.records, spec.records.lower
     if spec.distribution.family.support is Support.TIME:
         lower = np.where(lower == 0, -np.inf, lower)
-    return np.column_stack(
-        [lower, records.upper, records.window_lower, records.window_upper, records.weight]
-    )
+    window = records.window_lower, records.window_upper
+    return np.column_stack([lower, records.upper, *window, records.weight])
 
 
 def align_units(units: Mapping[str, Units], records: Mapping[str, Ints]) -> dict[str, Ints]:
-    """For each model, the order that puts its units in step with the first model's."""
+    """For each model, the order in which its units match the first model's."""
     paired = []
-    for name, own in units.items():
-        counted = own.spec.records.weight[records[name]] > 0
-        paired.append(own.of_records(records[name][counted]))
+    for name, order in records.items():
+        counted = order[units[name].spec.records.weight[order] > 0]
+        paired.append(units[name].of_records(counted))
     if not all(nests(paired[0], other) and nests(other, paired[0]) for other in paired):
         raise ValueError(
             "The fits cannot be compared by group: their data group the rows differently."
         )
     first = np.unique(paired[0], return_index=True)[1]
-    return {name: other[first] for name, other in zip(units, paired, strict=True)}
+    return {name: other[first] for name, other in zip(records, paired, strict=True)}

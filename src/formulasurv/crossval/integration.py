@@ -1,182 +1,173 @@
-"""The likelihood of whole groups, with their own effects integrated out, for each draw.
+"""The marginal likelihood of whole groups: their effects are integrated out, for each draw.
 
-The quadrature is adaptive: its nodes follow the Gaussian approximation to the effects' posterior
-given the draw's other parameters. One factor may be nested in another.
+Write a level's effects as b = L u, where L L' is their covariance and u is standard normal. They
+add Z b to the linear predictors eta of its records. `quadrature.py` integrates over u, and needs a
+quadratic approximation to the log-likelihood to place its nodes. For one record that is
+
+    t'eta - eta'W eta / 2,   with t = U + W eta0,
+
+where the slope U, the curvature W and eta0 are averages over a few pilot draws. Summed over a
+level's records, it has the Hessian H = L'Z'W Z L in u, and at u = 0 the slope g = L'Z'(t - W eta).
 """
 
 import itertools
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 
-from formulasurv.crossval.quadrature import Rule, times
+from formulasurv.crossval.quadrature import MOST_NODES, AdaptiveQuadrature, small_matmul
 from formulasurv.data.levels import nests
-from formulasurv.helpers.arrays import Floats, Ints, chunks, thin
-from formulasurv.helpers.psis import log_sum_exp
+from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.helpers.threads import map_pieces
+from formulasurv.likelihood import Likelihood
 from formulasurv.likelihood.curvature import row_derivatives
+from formulasurv.predict.pointwise import thin_draws
 from formulasurv.spec import Draws, Linear, Specification
 from formulasurv.spec.terms.group import Group
 
-_NODES = {1: 13, 2: 7, 3: 5}
-"""The most Gauss-Hermite nodes along each axis, by the number of axes."""
 _RANDOM_NODES = 8
-_SITE_DRAWS = 32
+_PILOT_DRAWS = 32
 _TOLERANCE = 1e-3
-
-_gauss_hermite = cache(np.polynomial.hermite_e.hermegauss)
+"""How far fewer nodes may move a group's log-likelihood."""
 
 
 class GroupIntegral:
-    """`membership` gives each row's group. A factor is a group's own if it is nested in them."""
+    """`membership` gives each row's group.
+
+    The `nested` factors are those whose levels each lie within one group, the finest first. Of
+    these `integrated` has the first, and the second if the first is nested in it and their effects
+    are few.
+    """
 
     def __init__(self, spec: Specification, draws: Draws, membership: Ints) -> None:
-        self.spec, self.membership = spec, membership
-        codes = spec.design.codes
-        self.own = [name for name in codes if nests(codes[name], membership)]
-        self.own.sort(key=lambda name: -codes[name].max())
-        self.inner, self.outer = self.own[:1], self.own[1:2]
-        if self.outer and not (
-            nests(codes[self.inner[0]], codes[self.outer[0]]) and self._axes in _NODES
-        ):
-            self.outer = []
-        self.is_exact = len(self.own) == len(self.inner + self.outer) and self._axes <= max(_NODES)
-        """Otherwise only a refit can score a group: some effects are left at random draws."""
-        self._site_draws = {name: v[thin(len(v), _SITE_DRAWS)] for name, v in draws.items()}
+        self.spec, self.membership, codes = spec, membership, spec.design.codes
+        self.nested = [name for name in codes if nests(codes[name], membership)]
+        self.nested.sort(key=lambda name: -codes[name].max())
+        pair = self.nested[:2]
+        takes_both = len(pair) == 2 and nests(codes[pair[0]], codes[pair[1]])
+        self.integrated = pair if takes_both and self._size(pair) in MOST_NODES else pair[:1]
+        has_few_effects = self._size(self.integrated) <= max(MOST_NODES)
+        self.is_exact = self.integrated == self.nested and has_few_effects
+        """Otherwise some effects are left at random draws, and only a refit can score a group."""
+        self._pilot_draws = thin_draws(draws, _PILOT_DRAWS)
 
-    def _groups(self, factors: list[str]) -> list[Group]:
-        return [group for group in self.spec.groups if group.factor.name in factors]
+    def log_likelihood(self, linear: Linear, groups: Ints) -> Floats:
+        """(groups, draws), for group numbers in rising order. `linear` has all the data's rows."""
+        records, sums = self._sorted_records(groups)
+        outcome = self.spec.outcome
+        linear, likelihood = linear[outcome.rows[records]], outcome.likelihood(records)
+        if not self.integrated:
+            pieces, weight = chunks(linear.count, len(records)), likelihood.records.weight
+            parts = (likelihood.values(linear.at_draws(piece).values()) for piece in pieces)
+            return np.hstack([sums[0] @ (part * weight).T for part in parts])
+        pilot = replace(linear, draws=self._pilot_draws)
+        integrand = _Integrand(likelihood, pilot, self._terms(self.integrated), sums)
+        count = integrand.enough_nodes(self._pilot_draws)
 
-    @property
-    def _axes(self) -> int:
-        return sum(len(group.effects) for group in self._groups(self.inner + self.outer))
+        def integrate(piece: slice) -> Floats:
+            return integrand.log_integrals(linear.at_draws(piece).draws, count, seed=piece.start)
 
-    def scores(self, draws: Draws, groups: Ints) -> Floats:
-        """(groups, draws), for group numbers in rising order."""
-        spec = self.spec
-        outcome, codes = spec.outcome, spec.design.codes
-        records = np.flatnonzero(
-            np.isin(self.membership[outcome.rows], groups) & (outcome.records.weight > 0)
-        )
-        keys = [codes[name][outcome.rows[records]] for name in self.inner + self.outer]
-        keys = [*keys, *[self.membership[outcome.rows[records]]] * (3 - len(keys))]
+        pieces = chunks(linear.count, len(records) + 4 * integrand.hessian.size)
+        return np.hstack(map_pieces(integrate, pieces))
+
+    def _terms(self, factors: list[str]) -> list[Group]:
+        return [term for name in factors for term in self.spec.groups if term.factor.name == name]
+
+    def _size(self, factors: list[str]) -> int:
+        return sum(len(term.effects) for term in self._terms(factors))
+
+    def _sorted_records(self, groups: Ints) -> tuple[Ints, list[csr_array]]:
+        """The groups' records, sorted by group, outer level and inner level; and three matrices.
+
+        These sum records into inner levels, those into outer levels, and those into groups. Where
+        there is no such factor, its levels are the groups.
+        """
+        rows, weight = self.spec.outcome.rows, self.spec.records.weight
+        records = np.flatnonzero(np.isin(self.membership[rows], groups) & (weight > 0))
+        tiers = [self.spec.design.codes[name] for name in self.integrated] + 3 * [self.membership]
+        keys = np.array([codes[rows[records]] for codes in tiers[:3]])
         order = np.lexsort(keys)
-        records, keys = records[order], [key[order] for key in keys]
-        rows, likelihood = outcome.rows[records], spec.outcome.likelihood(records)
-        # Each matrix sums one step up the hierarchy: records, inner levels, outer levels, groups.
-        starts = [np.flatnonzero(np.append(True, np.diff(key) != 0)) for key in keys]
+        starts = [np.flatnonzero(np.diff(key, prepend=-1)) for key in keys[:, order]]
         sums = [_summing(starts[0], len(records))]
         sums += [_summing(np.searchsorted(a, b), len(a)) for a, b in itertools.pairwise(starts)]
+        return records[order], sums
 
-        linear = Linear.fitted(spec, draws)[rows]
-        linear = replace(
-            linear, modes=linear.modes | dict.fromkeys(self.inner + self.outer, "typical")
-        )
-        weight = likelihood.records.weight
-        if not self.own:
-            parts = (
-                likelihood.values(linear.at_draws(p).values())
-                for p in chunks(linear.count, len(records))
-            )
-            return np.hstack([sums[0] @ (scores * weight).T for scores in parts])
 
-        loadings = self._loadings(rows)
-        near = np.array(np.broadcast_arrays(*Linear.fitted(spec, self._site_draws)[rows].values()))
-        gradient, curvature, _ = row_derivatives(
-            likelihood, list(near), spec.priors.plausible_changes
-        )
-        # The site: a record's log-likelihood is about target . eta - eta' curvature eta / 2.
-        target = gradient.mean(axis=1) + np.einsum("pqn,qn->pn", curvature, near.mean(axis=1))
-        weighted = np.einsum("pan,pqn->aqn", loadings, curvature)
-        blocks = np.einsum("aqn,qbn->nab", weighted, loadings)
-        hessian = (sums[0] @ blocks.reshape(len(records), -1)).reshape(-1, *blocks.shape[1:])
-        pull = np.einsum("pan,pn->an", loadings, target)
+class _Integrand:
+    """Some sorted records' likelihood, as a function of the effects of `terms`: inner, then outer.
 
-        inner_size = sum(len(group.effects) for group in self._groups(self.inner))
-        level = np.repeat(np.arange(len(starts[0])), np.diff(sums[0].indptr))
+    In subscripts, p and q are linear predictors, a and b are effects, and n is a record.
+    """
 
-        def by_level(values: Floats) -> Floats:
-            return np.add.reduceat(values, starts[0], axis=-1)
+    def __init__(
+        self, likelihood: Likelihood, pilot: Linear, terms: list[Group], sums: list[csr_array]
+    ) -> None:
+        self.likelihood, self.terms, self.sums = likelihood, terms, sums
+        self.level = np.repeat(np.arange(sums[0].shape[0]), np.diff(sums[0].indptr))
+        factors = [term.factor.name for term in terms]
+        self.without_effects = replace(pilot, modes=pilot.modes | dict.fromkeys(factors, "typical"))
+        self.inner_size = sum(len(t.effects) for t in terms if t.factor.name == factors[0])
+        self.z = z = np.concatenate([_design(pilot, term) for term in terms], axis=1)
+        eta = np.array(np.broadcast_arrays(*pilot.values()))
+        slope, w, _ = row_derivatives(likelihood, list(eta), pilot.spec.priors.plausible_changes)
+        t = slope.mean(axis=1) + np.einsum("pqn,qn->pn", w, eta.mean(axis=1))
+        self.zt, self.zw = np.einsum("pan,pn->an", z, t), np.einsum("pan,pqn->aqn", z, w)
+        zwz = np.einsum("aqn,qbn->nab", self.zw, z)
+        self.hessian = (sums[0] @ zwz.reshape(len(zwz), -1)).reshape(-1, *zwz.shape[1:])
+        """Z'W Z for each inner level."""
 
-        def score_levels(values: list[Floats], effects: Floats) -> Floats:
-            """(levels, draws), with each level's effects added to its records' predictors."""
-            moved = list(values)
-            for p, a in np.argwhere(loadings.any(axis=2)):
-                shift = effects[:, :, a].take(level, axis=1)
-                if (loadings[p, a] != 1).any():
-                    shift *= loadings[p, a]
-                moved[p] = np.add(shift, moved[p], out=shift)
-            scores = likelihood.values(moved)
-            return np.fmax(by_level(scores if (weight == 1).all() else scores * weight), -1e300).T
-
-        def integrate(own: Linear, count: int, seed: int = 0) -> Floats:
-            rng = np.random.default_rng(seed)
-            values = own.values()
-            pulls = pull[:, None] - sum(
-                weighted[:, p, None] * value for p, value in enumerate(values)
-            )
-            level_pulls = np.moveaxis(by_level(pulls), 0, -1)[..., None]
-            spread = self._spread(own.draws)[:, None]
-            rule = Rule(spread.mT @ hessian @ spread, spread.mT @ level_pulls, inner_size, sums[1])
-            outer_terms = []
-            for outer_node, outer_weight in self._nodes(
-                self._axes - inner_size, count, rule.outer_mean.shape, rng
-            ):
-                outer, inner_mean, log_ratio = rule.place_outer(outer_node)
-                terms = []
-                for node, log_weight in self._nodes(inner_size, count, inner_mean.shape, rng):
-                    inner, inner_ratio = rule.place_inner(inner_mean, node)
-                    effects = times(spread, np.concatenate([inner, outer], axis=2))[..., 0]
-                    terms.append(score_levels(values, effects) + (inner_ratio + log_weight).T)
-                outer_terms.append(
-                    sums[1] @ log_sum_exp(np.array(terms), 0) + (log_ratio + outer_weight).T
-                )
-            return sums[2] @ log_sum_exp(np.array(outer_terms), 0)
-
-        count = self._enough_nodes(partial(integrate, replace(linear, draws=self._site_draws)))
-        pieces = chunks(linear.count, len(records) + 4 * hessian.size)
-        return np.hstack(
-            map_pieces(lambda p: integrate(linear.at_draws(p), count, p.start), pieces)
-        )
-
-    def _enough_nodes(self, integrate: Callable[[int], Floats]) -> int:
-        """Large groups are nearly Gaussian, and a few nodes then agree with the most."""
-        if self._axes not in _NODES:
+    def enough_nodes(self, draws: Draws) -> int:
+        """The fewest that agree with the most. Large groups are nearly normal, and need few."""
+        if (most := MOST_NODES.get(self.z.shape[1])) is None:
             return _RANDOM_NODES
-        most = _NODES[self._axes]
-        best = integrate(most)
-        close = (n for n in range(3, most, 2) if np.abs(integrate(n) - best).max() < _TOLERANCE)
-        return next(close, most)
+        best = self.log_integrals(draws, most)
+        for count in range(3, most, 2):
+            if np.abs(self.log_integrals(draws, count) - best).max() < _TOLERANCE:
+                return count
+        return most
 
-    def _loadings(self, rows: Ints) -> Floats:
-        """(predictors, effects, records): how each effect moves each linear predictor."""
-        spec, parts = self.spec, []
-        for group in self._groups(self.inner) + self._groups(self.outer):
-            part = np.zeros((len(spec.predictors), len(group.effects), len(rows)))
-            is_its_own = [group in predictor.groups for predictor in spec.predictors.values()]
-            part[is_its_own] = spec.design.columns[group][rows].T
-            parts.append(part)
-        return np.concatenate(parts, axis=1)
+    def log_integrals(self, draws: Draws, count: int, seed: int = 0) -> Floats:
+        """(groups, draws), with `count` nodes along each axis."""
+        eta = replace(self.without_effects, draws=draws).values()
+        slope = self.zt[:, None] - sum(self.zw[:, p, None] * v for p, v in enumerate(eta))
+        slope = np.moveaxis(self._by_level(slope), 0, -1)[..., None]
+        root = block_diag(*(term.covariance_factor(draws) for term in self.terms))[:, None]
+        hessian, to_outer, to_groups = root.mT @ self.hessian @ root, self.sums[1], self.sums[2]
+        quadrature = AdaptiveQuadrature(hessian, root.mT @ slope, self.inner_size, to_outer)
 
-    def _spread(self, draws: Draws) -> Floats:
-        groups = self._groups(self.inner) + self._groups(self.outer)
-        return linalg.block_diag(*(group.covariance_factor(draws) for group in groups))
+        def log_likelihood(u: Floats) -> Floats:
+            return self._log_likelihood(eta, small_matmul(root, u)[..., 0])
 
-    def _nodes(
-        self, size: int, count: int, shape: tuple[int, ...], rng: np.random.Generator
-    ) -> list[tuple[Floats, float]]:
-        """Standard normal nodes with their log weights; random ones if there are many axes."""
-        if size and self._axes not in _NODES:
-            return [(rng.standard_normal(shape), -np.log(count)) for _ in range(count)]
-        points, weights = _gauss_hermite(count)
-        logs = np.log(weights / weights.sum())
-        grid = map(list, itertools.product(range(len(points)), repeat=size))
-        return [(points[index][:, None], logs[index].sum()) for index in grid]
+        rng = np.random.default_rng(seed)
+        return to_groups @ quadrature.log_integrals(log_likelihood, count, rng)
+
+    def _log_likelihood(self, eta: list[Floats], effects: Floats) -> Floats:
+        """Each inner level's, at eta + Z b, as (levels, draws). `effects` are (draws, levels, a).
+
+        This runs once for each node, so it works in place and skips any multiplication by ones.
+        """
+        eta, weight = list(eta), self.likelihood.records.weight
+        for p, a in np.argwhere(self.z.any(axis=2)):
+            shift = effects[:, :, a].take(self.level, axis=1)
+            if (self.z[p, a] != 1).any():
+                shift *= self.z[p, a]
+            eta[p] = np.add(shift, eta[p], out=shift)
+        values = self.likelihood.values(eta)
+        totals = self._by_level(values if (weight == 1).all() else values * weight)
+        return np.fmax(totals, -1e300).T  # a node that is impossible, or NaN, adds nothing
+
+    def _by_level(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.sums[0].indptr[:-1], axis=-1)
 
 
-def _summing(starts: Ints, count: int) -> sparse.csr_array:
+def _design(linear: Linear, term: Group) -> Floats:
+    """The term's part of Z, as (predictors, effects, records): zero but in its own predictor."""
+    has_term = [term in predictor.groups for predictor in linear.spec.predictors.values()]
+    return np.multiply.outer(has_term, linear.design.columns[term].T, order="C")
+
+
+def _summing(starts: Ints, count: int) -> csr_array:
     """The matrix that sums runs of `count` rows, which begin at `starts`."""
-    return sparse.csr_array((np.ones(count), np.arange(count), np.append(starts, count)))
+    return csr_array((np.ones(count), np.arange(count), np.append(starts, count)))

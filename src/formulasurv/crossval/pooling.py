@@ -27,16 +27,14 @@ def versions(spec: Specification, factor: str) -> dict[str, tuple[list[str], dic
     """The formulas and priors of the complete- and no-pooling versions."""
     groups = [group for group in spec.groups if group.factor.name == factor]
     scales = [name for group in groups for name in group.scales]
-    shared = without(
-        spec.priors.given, scales + [n for g in groups for n in g.correlations.values()]
-    )
+    correlations = [name for group in groups for name in group.correlations.values()]
+    shared = without(spec.priors.given, scales + correlations)
     complete, none = [], []
     for text in spec.formulas:
         left, right = parse_formula(text)
         side = read_right_side(right, SMOOTHS)
-        own = [term for term in side.groups if frozenset(term.factor) == spec.factors[factor].key]
-        others = [term for term in side.groups if term not in own]
-        freed = [replace(term, correlated=False) if term in own else term for term in side.groups]
+        others = [g for g in side.groups if frozenset(g.factor) != spec.factors[factor].key]
+        freed = [g if g in others else replace(g, correlated=False) for g in side.groups]
         complete.append(f"{spell(left)} ~ {spell_right_side(replace(side, groups=others))}")
         none.append(f"{spell(left)} ~ {spell_right_side(replace(side, groups=freed))}")
     wide = {str(name): spec.priors.unpooled_scales[name] for name in scales}

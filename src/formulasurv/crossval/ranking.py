@@ -12,6 +12,7 @@ from formulasurv.helpers import notebook
 from formulasurv.helpers.arrays import Floats, Ints
 
 _NOTICEABLE = 4.0
+"""A smaller difference in elpd means little, whatever its standard error."""
 
 
 class Ranking(pd.DataFrame):
@@ -52,24 +53,26 @@ def rank(scores: Mapping[str, Scores], orders: Mapping[str, Ints]) -> Ranking:
     table = Ranking(
         {
             "elpd": [scores[name].total for name in names],
-            "se": [standard_error(own, repeats) for own in values],
+            "se": [standard_error(elpd, repeats) for elpd in values],
             "elpd_diff": (values - values[0]) @ repeats,
-            "se_diff": [standard_error(own - values[0], repeats) for own in values],
+            "se_diff": [standard_error(elpd - values[0], repeats) for elpd in values],
             "weight": _stacking_weights(values, repeats),
         },
         index=names,
     )
     table["dse"] = table["se_diff"]  # the name that az.plot_compare reads
-    table.attrs["notes"] = [
-        f"{name!r}: {scores[name].caveat}" for name in names if scores[name].caveat
-    ]
+    caveats = {name: scores[name].caveat for name in names}
+    table.attrs["notes"] = [f"{name!r}: {caveat}" for name, caveat in caveats.items() if caveat]
     for note in table.attrs["notes"]:
         warn(note)
     return table
 
 
 def _stacking_weights(values: Floats, repeats: Floats) -> Floats:
-    """The mixture of the models that predicts the left-out data best (Yao et al., 2018)."""
+    """The mixture of the models that predicts the left-out data best (Yao et al., 2018).
+
+    The weights w maximise the sum over individuals i of log(sum over models m of w_m exp(elpd_mi)).
+    """
     densities, shares = np.exp(values - values.max(axis=0)) + 1e-300, repeats / repeats.sum()
 
     def loss(weights: Floats) -> tuple[float, Floats]:

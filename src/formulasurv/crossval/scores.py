@@ -1,14 +1,15 @@
 """Cross-validation scores, whichever way they were found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOKFold
 
-from formulasurv.crossval.individuals import Individuals, can_spell_out
+from formulasurv.crossval.individuals import Individuals, can_repeat
+from formulasurv.crossval.units import Units
 from formulasurv.errors import counted, listing, warn
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.helpers.psis import good_k
@@ -17,7 +18,7 @@ _MOST_INDIVIDUALS = 5_000_000
 
 
 def standard_error(values: Floats, repeats: Floats) -> float:
-    """Of the total of values that each occur `repeats` times."""
+    """Of the total of values that each occur `repeats` times: sqrt(n var), for n in all."""
     with np.errstate(all="ignore"):
         squares = repeats @ (values - np.average(values, weights=repeats)) ** 2
         return float(np.sqrt(squares * repeats.sum() / (repeats.sum() - 1)))
@@ -25,22 +26,23 @@ def standard_error(values: Floats, repeats: Floats) -> float:
 
 @dataclass(frozen=True)
 class Scores:
-    """One entry for each distinct thing left out."""
+    """One entry for each unit; in K-fold, one for each fold that has some of its individuals."""
 
-    elpd: Floats
-    within: Floats
-    """Its log predictive density when it is left in."""
-    pareto_k: Floats
+    units: Units
+    unit: Ints
+    """Which of them the entry is for."""
     repeats: Floats
-    """How many such things there are: a whole weight, or else 1."""
-    owners: Ints
-    """Its position in `labels`: the row or the group that it is reported under."""
-    labels: pd.Index
+    """How many individuals it stands for: a whole weight, or else 1."""
+    elpd: Floats
+    """The log predictive density of one of them, when it is left out."""
+    lpd: Floats
+    """The same when it is left in. The differences add up to the effective number of parameters."""
+    pareto_k: Floats
     draws: int
-    folds: int | None = None
-    failed_refits: Mapping[str, str] = field(default_factory=dict)
+    failed_refits: Mapping[str, str]
     """For each refit that failed its checks, what it left out and what was wrong. Its scores have
     an infinite `pareto_k`."""
+    folds: int | None = None
 
     @property
     def total(self) -> float:
@@ -48,13 +50,14 @@ class Scores:
 
     @property
     def unreliable(self) -> pd.Index:
-        return self.labels[np.unique(self.owners[self.pareto_k > good_k(self.draws)])]
+        doubtful = self.unit[self.pareto_k > good_k(self.draws)]
+        return self.units.labels[np.unique(self.units.label_codes[doubtful])]
 
     @property
     def caveat(self) -> str:
         if len(self.unreliable) == 0:
             return ""
-        which = f"{self.labels.name} {listing(self.unreliable)}"
+        which = f"{self.units.labels.name} {listing(self.unreliable)}"
         if self.failed_refits:
             first, problem = next(iter(self.failed_refits.items()))
             refits = counted(len(self.failed_refits), "refit")
@@ -73,11 +76,10 @@ class Scores:
         """Also warns of any scores that are unreliable."""
         if self.caveat:
             warn(self.caveat)
-
         common = {
             "elpd": self.total,
             "se": standard_error(self.elpd, self.repeats),
-            "p": float(self.repeats @ (self.within - self.elpd)),
+            "p": float(self.repeats @ (self.lpd - self.elpd)),
             "n_samples": self.draws,
             "n_data_points": int(self.repeats.sum()),
             "scale": "log",
@@ -85,8 +87,8 @@ class Scores:
         }
         # az.compare takes each entry for one individual. Given no entries, it refuses to compare.
         elpd_i = pareto_k = None
-        if can_spell_out(self.repeats, _MOST_INDIVIDUALS):
-            each = Individuals(self.owners, self.repeats, self.labels)
+        if can_repeat(self.repeats, _MOST_INDIVIDUALS):
+            each = Individuals(self.units.label_codes[self.unit], self.repeats, self.units.labels)
             elpd_i, pareto_k = (each.label(v[each.units]) for v in (self.elpd, self.pareto_k))
         if self.folds:
             return ELPDDataLOOKFold(**common, elpd_i=elpd_i, good_k=None, n_folds=self.folds)

@@ -19,6 +19,8 @@ _POINTS = 80
 
 
 class AlongPredictor:
+    """A curve is one row, copied for each value of the predictor `x` in `grid`."""
+
     has_series = False
 
     def __init__(self, spec: Specification, x: str) -> None:
@@ -48,19 +50,19 @@ class AlongPredictor:
         return Quantity.of(self.spec, "mean").draws(linear, rng)[..., 0]
 
     def predicted(self, linear: Linear, size: float, rng: np.random.Generator) -> Floats:
-        """The same random numbers at each point keep the band's edges smooth."""
-        records, seed = (
-            Quantity.of(self.spec, "response").records(linear.frame),
-            rng.integers(2**63),
-        )
-        values, points = np.broadcast_arrays(*linear.values()), []
+        """New observations. The same random numbers at each point keep the band's edges smooth."""
+        records = Quantity.of(self.spec, "response").records(linear.frame)
+        seed, values = rng.integers(2**63), np.broadcast_arrays(*linear.values())
+        points = []
         for i in range(len(self.grid)):
-            own, same = [v[:, [i]] for v in values], np.random.default_rng(seed)
-            points.append(simulate(self.spec.distribution, own, records[i : i + 1], same))
+            at_point, same_rng = [v[:, [i]] for v in values], np.random.default_rng(seed)
+            points.append(simulate(self.spec.distribution, at_point, records[i : i + 1], same_rng))
         return np.hstack(points)
 
 
 class AlongTime:
+    """A curve is one series of running totals, inspected at each time in `grid`."""
+
     has_series, is_categorical = True, False
 
     def __init__(self, spec: Specification, x: str, totals: RunningTotals) -> None:
@@ -78,7 +80,7 @@ class AlongTime:
         return Quantity.of(self.spec, "count", self.grid).draws(linear, rng)[:, 0]
 
     def predicted(self, linear: Linear, size: float, rng: np.random.Generator) -> Floats:
-        return running_totals(self.expected(linear, rng) / max(size, 1), int(size), rng)
+        return running_totals(self.expected(linear, rng), size, rng)
 
 
 def _check_axis(x: str, options: list[str]) -> None:
@@ -87,7 +89,7 @@ def _check_axis(x: str, options: list[str]) -> None:
 
 
 def _steps(values: Floats) -> Floats:
-    """The whole numbers, if the values are such and there are enough to make a curve."""
+    """Even steps over the values' range: of 1, if they are whole and that gives a smooth curve."""
     low, high = values.min(), values.max()
     is_whole = (values % 1 == 0).all() and _POINTS // 4 <= high - low <= _POINTS
     return np.linspace(low, high, int(high - low) + 1 if is_whole else _POINTS)

@@ -79,15 +79,17 @@ def bands(
         name: "fitted" if factor.columns == [x] else groups or "average"
         for name, factor in spec.factors.items()
     }
-    cases = _cases(spec, split, modes, weight, axis.has_series)
-    has_new_level = len(cases) > len(split.levels)
-    by_values = pd.DataFrame({split.title: list(cases)}) if has_new_level else split.values
+    curve_rows = _curve_rows(spec, split, modes, weight, axis.has_series)
+    has_new_level = len(curve_rows) > len(split.levels)
+    by_values = pd.DataFrame({split.title: list(curve_rows)}) if has_new_level else split.values
     curves = {
-        level: _summary(*_curve(axis, draws, row, own_modes, rng, is_share), prob)
-        for level, (row, own_modes) in cases.items()
+        level: _curve(axis, draws, row, curve_modes, rng, is_share, prob)
+        for level, (row, curve_modes) in curve_rows.items()
     }
-    rows = pd.concat([row for row, _ in cases.values()])
-    held = [name for name in _held_columns(spec, modes) if name not in (x, *split.names)]
+    rows = pd.concat([row for row, _ in curve_rows.values()])
+    fitted = [factor for name, factor in spec.factors.items() if modes[name] == "fitted"]
+    read = spec.predictor_columns(factors=False) + [c for f in fitted for c in f.columns]
+    held = [name for name in dict.fromkeys(read) if name not in (x, *split.names)]
     return Bands(
         axis.grid,
         curves,
@@ -102,37 +104,24 @@ def bands(
     )
 
 
-def _cases(
+def _curve_rows(
     spec: Specification, split: Split, modes: dict[str, str], weight: Floats, has_series: bool
 ) -> dict[Any, tuple[pd.DataFrame, dict[str, str]]]:
-    """Each curve's row, and its treatment of each factor: `modes`, unless the split names it."""
+    """For each curve, a typical row and `modes`, with any factor that the split names as fitted."""
     named, usual = named_factors(spec, split.names), typical_row(spec, weight)
     predictors = [name for name in split.names if name in spec.predictor_columns()]
-    cases = {}
+    curve_rows = {}
     for code, level in enumerate(split.levels):
         if named or has_series:
             # A group or a series has predictors of its own, even if it was given no weight.
-            own = split.codes == code
-            row = typical_row(spec, own * (weight if weight[own].any() else 1.0))
+            in_level = split.codes == code
+            row = typical_row(spec, np.where(in_level, weight if weight[in_level].any() else 1, 0))
         else:
             row = usual.assign(**{name: [split.values[name][code]] for name in predictors})
-        cases[level] = row, modes | dict.fromkeys(named, "fitted")
+        curve_rows[level] = row, modes | dict.fromkeys(named, "fitted")
     if len(split.names) == 1 and split.names[0] in named:
-        cases[f"new {split.title}"] = usual, modes | {split.names[0]: "new"}
-    return cases
-
-
-def _held_columns(spec: Specification, modes: dict[str, str]) -> list[str]:
-    fitted = [factor for name, factor in spec.factors.items() if modes[name] == "fitted"]
-    labels = [name for factor in fitted for name in factor.columns]
-    return list(dict.fromkeys(spec.predictor_columns(factors=False) + labels))
-
-
-def _summary(expected: Floats, predicted: Floats, prob: float) -> pd.DataFrame:
-    lower, estimate, upper = interval(expected, prob)
-    least, _, most = interval(predicted, prob, attained=True)
-    columns = {"estimate": estimate, "lower": lower, "upper": upper}
-    return pd.DataFrame(columns | {"predicted_lower": least, "predicted_upper": most})
+        curve_rows[f"new {split.title}"] = usual, modes | {split.names[0]: "new"}
+    return curve_rows
 
 
 def _curve(
@@ -142,14 +131,18 @@ def _curve(
     modes: dict[str, str],
     rng: np.random.Generator,
     is_share: bool,
-) -> tuple[Floats, Floats]:
-    """Draws of the expected value and of a new observation: each (draws, points)."""
+    prob: float,
+) -> pd.DataFrame:
+    """One entry of `Bands.curves`; with `is_share`, divided by the row's number of trials."""
     spec, rows = axis.spec, axis.rows_like(row)
     size = read_trials(spec.outcome.left, spec.distribution.family, spec.evaluator, row)[0]
     linear = Linear.of(spec, draws, rows, modes, rng)
     expected = axis.expected(linear, rng)
     if "average" in modes.values():  # a new observation is in one level, not in their average
-        own_level = {name: "new" if mode == "average" else mode for name, mode in modes.items()}
-        linear = Linear.of(spec, draws, rows, own_level, rng)
+        new_level = {name: "new" if mode == "average" else mode for name, mode in modes.items()}
+        linear = Linear.of(spec, draws, rows, new_level, rng)
     scale = size if is_share else 1.0
-    return expected / scale, axis.predicted(linear, size, rng) / scale
+    lower, estimate, upper = interval(expected / scale, prob)
+    least, _, most = interval(axis.predicted(linear, size, rng) / scale, prob, attained=True)
+    columns = {"estimate": estimate, "lower": lower, "upper": upper}
+    return pd.DataFrame(columns | {"predicted_lower": least, "predicted_upper": most})

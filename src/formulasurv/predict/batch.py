@@ -1,4 +1,4 @@
-"""The linear predictors of some rows under some draws."""
+"""The linear predictors of some rows under some draws. The location is the main formula's."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,14 +26,17 @@ class Batch:
 
     @cached_property
     def steepness(self) -> Floats:
-        """How fast probabilities change with the location."""
-        family, corner = self.distribution.family, self.values[0][:, :1]
-        natural = self.distribution.natural([corner, *self.values[1:]])
-        return family.steepness(*natural[1 : 1 + len(family.parameters)]) * np.ones_like(corner)
+        """How fast probabilities change with the location, as (draws, 1): a Weibull's shape."""
+        family, location = self.distribution.family, self.values[0][:, :1]
+        natural = self.distribution.natural([location, *self.values[1:]])
+        return family.steepness(*natural[1 : 1 + len(family.parameters)]) * np.ones_like(location)
 
     @property
     def differs_only_in_location(self) -> bool:
-        """Whether predictions are, within a draw, one smooth function of a unitless location."""
+        """Whether, within a draw, all rows' predictions are one smooth function of the location.
+
+        A location in the response's units, as under the identity link, has no natural step size.
+        """
         if LINKS[self.distribution.link].has_units:
             return False
         others = [*self.values[1:], *self.spreads.values()]
@@ -48,8 +51,12 @@ class Batch:
         )
 
 
-def divide(low: Floats, high: Floats, steepness: Floats, most: float) -> tuple[Floats, float]:
-    """Cut each draw's range of locations into equally many steps: their width, and that number."""
-    span = high - low + 1e-9
-    count = np.ceil(np.max(span * np.maximum(steepness, 1)) / most)
+def equal_steps(span: Floats, steepness: Floats, widest: float) -> tuple[Floats, float]:
+    """Cut each draw's span of locations into the same number of steps: their width, and how many.
+
+    No step is wider than `widest` / max(steepness, 1). The margins keep a step from being empty,
+    and the highest location inside the last one.
+    """
+    span = span + 1e-9
+    count = np.ceil(np.max(span * np.maximum(steepness, 1)) / widest)
     return span * (1 + 1e-9) / count, count

@@ -36,23 +36,20 @@ def contrast(
     if scale not in _SCALES:
         raise ValueError(unknown("scale", scale, _SCALES))
     check_variable(spec, variable, groups)
+    rule = f"levels must be two values of {variable!r}"
     if np.shape(levels) != (2,):
-        raise ValueError(
-            f"levels must be two values of {variable!r}: the reference, then the other."
-        )
+        raise ValueError(f"{rule}: the reference, then the other.")
     reference, level = levels
     if pd.isna(reference) or pd.isna(level):
-        raise ValueError(f"levels must be two values of {variable!r}, and neither can be missing.")
+        raise ValueError(f"{rule}, and neither can be missing.")
     frame = rows_for(quantity, newdata, groups, averaged=True, to_be_set=variable)
     # The arms are made together, so that they share any fresh level.
     arms = pd.concat([frame.assign(**{variable: value}) for value in levels])
     arms[variable] = frames.select(arms, [variable])[variable].array
     both = Linear.of(spec, draws, arms, groups, rng, one_new_level=True)
     weight = row_weights(spec, frame, quantity.of_individuals)
-    first, second = (
-        Prediction(quantity, both[rows], rng, weight).draws()
-        for rows in (slice(len(frame)), slice(len(frame), None))
-    )
+    first = Prediction(quantity, both[: len(frame)], rng, weight).draws()
+    second = Prediction(quantity, both[len(frame) :], rng, weight).draws()
     table = average_table(quantity, _compare(first, second, scale, prob))
     table.insert(0, "level", level)
     table.insert(1, "reference", reference)
@@ -60,7 +57,7 @@ def contrast(
 
 
 def _compare(first: Floats, second: Floats, scale: str, prob: float) -> Floats:
-    """The contrast's interval; NaN where the draws that define it are not nearly all of them."""
+    """The contrast's interval; NaN where more than a negligible share of its draws are NaN."""
     with np.errstate(all="ignore"):
         values = _SCALES[scale](second, first)
     undefined = np.isnan(values).mean(axis=0)

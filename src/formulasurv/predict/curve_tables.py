@@ -17,7 +17,7 @@ from formulasurv.spec.linear import check_groups
 _POINTS = 60
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 4000
 _MOST_AVERAGED_DRAWS = 1000
-"""Each is an integral over the population of levels."""
+"""Fewer where groups are averaged, since each draw then takes an integral."""
 _MOST_ROWS = 500
 
 
@@ -31,18 +31,17 @@ def group_modes(spec: Specification, by: Sequence[str], groups: str | None) -> d
 def curve_table(
     posterior: Posterior, kind: str, records: Ints, modes: dict[str, str], prob: float
 ) -> pd.DataFrame:
-    """The curve of these records' rows taken together, as Kaplan-Meier takes them.
+    """The curve averaged over these records' rows, which is what Kaplan-Meier estimates.
 
     Under delayed entry it is conditional on survival to the first entry, as Kaplan-Meier is.
     """
     spec = posterior.spec
-    own = spec.records[records]
-    start, bounds = (
-        max(0.0, own.window_lower[own.weight > 0].min()),
-        np.append(own.lower, own.upper),
-    )
-    # Hazards change fastest early on, and may be infinite at the very start.
-    shares = np.linspace(0, 1, _POINTS + 1)[kind == "hazard" :] ** 1.5
+    chosen = spec.records[records]
+    start = max(0.0, chosen.window_lower[chosen.weight > 0].min())
+    bounds = np.append(chosen.lower, chosen.upper)
+    shares = np.linspace(0, 1, _POINTS + 1) ** 1.5  # denser early on, where hazards change fastest
+    if kind == "hazard":
+        shares = shares[1:]  # it may be infinite at the very start
     times = start + shares * (bounds[np.isfinite(bounds)].max() - start)
     quantity = Quantity.of(spec, kind, times, start or None)
 
@@ -52,7 +51,7 @@ def curve_table(
     first, copies = distinct_rows(linear, [])
     most = _MOST_AVERAGED_DRAWS if "average" in modes.values() else _MOST_DRAWS
     count = max(_FEWEST_DRAWS, most // len(first))
-    linear, weight = _representatives(linear[first], np.bincount(copies, own.weight))
+    linear, weight = _representatives(linear[first], np.bincount(copies, chosen.weight))
     draws = quantity.draws(linear.at_draws(thin(posterior.count, count)), rng, weight)
     return average_table(quantity, interval(draws, prob))
 

@@ -1,4 +1,7 @@
-"""Survival, hazard, quantiles and restricted means of a mixture of event times."""
+"""Survival, hazard, quantiles and restricted means of a mixture of event times.
+
+S is the mixture's survival function, f its density, and H = -log S its cumulative hazard.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -8,12 +11,13 @@ import numpy as np
 from scipy import integrate, special
 
 from formulasurv.helpers.arrays import Bools, Floats
-from formulasurv.likelihood import Likelihood, Records
-from formulasurv.predict import inversion, means
+from formulasurv.likelihood import Records
+from formulasurv.predict import elementwise
 from formulasurv.predict.mixture import Mixture
 
 _MOST_STEPS = 100
 _LOG_FOREVER = 700
+"""A log time that stands for infinity: exp() overflows just past it."""
 
 
 class Curves:
@@ -32,50 +36,51 @@ class Curves:
     def cdf(self, time: float) -> Floats:
         if np.any(self.given) or time == 0:
             return -np.expm1(-self.cumhaz(time))
-        return np.minimum(self.mixture.average(np.exp(score(self.mixture, -np.inf, time))), 1.0)
+        cdfs = np.exp(self.mixture.log_probability(-np.inf, time))  # 1 - S would lose small ones
+        return np.minimum(self.mixture.average(cdfs), 1.0)
 
     def cumhaz(self, time: Floats | float) -> Floats:
-        return np.maximum(self._log_entry - self._log_survival(np.maximum(time, self.given)), 0.0)
+        return np.maximum(self._log_s_given - self._log_survival(np.maximum(time, self.given)), 0.0)
 
     def hazard(self, time: float) -> Floats:
         time = max(time, np.finfo(float).tiny)
-        log_density = self.mixture.log_average(score(self.mixture, time, time))
+        log_density = self.mixture.log_average(self.mixture.log_probability(time, time))
         log_survival = self._log_survival(time)
         log_hazard = np.where(log_survival == -np.inf, np.inf, log_density - log_survival)
         return np.where(time >= self.given, np.exp(log_hazard), 0.0)
 
     def rmst(self, time: Floats | float) -> Floats:
+        """The area under the curve up to `time`. Setting t = v^4 smooths a steep fall at first."""
         start = np.minimum(time, self.given)
         span = time - start
         if not span.any():
-            return start + 0 * self._log_entry
+            return self._where_defined(start)
         return start + self._area(lambda v: (start + span * v**4, 4 * span * v**3))
 
     def mean(self) -> Floats:
+        """E(T | T > g) = g + (E(T) - RMST(g)) / S(g), which is exact even for heavy tails.
+
+        The difference cancels where S(g) is small. There the tail is integrated, with t = g / v^2.
+        """
         mixture = self.mixture
-        whole = mixture.average(
-            means.mean(mixture.distribution, mixture.linear, Records.of(0.0, 0.0))
-        )
+        means = elementwise.mean(mixture.distribution, mixture.linear, Records.of(0.0, 0.0))
+        overall = mixture.average(means)
         if not np.any(self.given):
-            return whole
-        # Taking away the early part is exact for heavy tails, but cancels when few are left.
-        rest = (whole - Curves(mixture).rmst(self.given)) / np.exp(self._log_entry)
-        if (is_late := (self._log_entry < -4) & np.isfinite(whole)).any():
+            return overall
+        rest = (overall - Curves(mixture).rmst(self.given)) / np.exp(self._log_s_given)
+        if (is_late := (self._log_s_given < -4) & np.isfinite(overall)).any():
             direct = self._area(lambda v: (self.given / v**2, 2 * self.given / v**3), is_late)
             rest = np.where(is_late, direct, rest)
-        return self.given + np.where(np.isinf(whole), np.inf, rest)
+        return self.given + np.where(np.isinf(overall), np.inf, rest)
 
     def quantile(self, probability: float) -> Floats:
-        mixture, target = self.mixture, self._log_entry + np.log1p(-probability)
-        own = inversion.inverse_survival(mixture.distribution, mixture.linear, target)
+        """Solves S(t) = (1 - p) S(given). The components' own quantiles bracket the root."""
+        mixture, target = self.mixture, self._log_s_given + np.log1p(-probability)
+        quantiles = elementwise.inverse_survival(mixture.distribution, mixture.linear, target)
         if mixture.is_single:
-            return own
-        # The mixture's quantile lies among those of its components.
-        logs = _bounded_log(own)
-        low, high = (
-            logs.min(axis=mixture.axes, keepdims=True),
-            logs.max(axis=mixture.axes, keepdims=True),
-        )
+            return quantiles
+        logs = _bounded_log(quantiles)
+        low, high = logs.min(mixture.axes, keepdims=True), logs.max(mixture.axes, keepdims=True)
         never = (high == _LOG_FOREVER) & ~(self._log_survival(np.exp(high)) <= target)
         finite = np.where(logs < _LOG_FOREVER, logs, low)
         guess = np.clip(mixture.average(finite), low, high)
@@ -86,10 +91,13 @@ class Curves:
         return np.where(never, np.inf, np.exp(guess))
 
     def _newton_step(self, log_time: Floats, low: Floats, high: Floats, target: Floats) -> Floats:
-        """On log cumulative hazard by log time, which is nearly straight. Narrows the bracket."""
+        """Newton's step on log H against log t, which is nearly straight, with slope t f / (S H).
+
+        It narrows the bracket `low`, `high` in place, and bisects if the step would leave it.
+        """
         time = np.exp(log_time)
         log_survival = self._log_survival(time)
-        log_density = self.mixture.log_average(score(self.mixture, time, time))
+        log_density = self.mixture.log_average(self.mixture.log_probability(time, time))
         np.copyto(low, log_time, where=log_survival > target)
         np.copyto(high, log_time, where=log_survival <= target)
         with np.errstate(all="ignore"):
@@ -98,19 +106,24 @@ class Curves:
         return np.where((proposal >= low) & (proposal <= high), proposal, (low + high) / 2)
 
     @cached_property
-    def _log_entry(self) -> Floats:
+    def _log_s_given(self) -> Floats:
         return self._log_survival(self.given)
 
     def _log_survival(self, time: Floats | float) -> Floats:
-        return self.mixture.log_average(score(self.mixture, time, np.inf))
+        return self.mixture.log_average(self.mixture.log_probability(time, np.inf))
 
-    def _area(
-        self, clock: Callable[[float], tuple[Any, Any]], wanted: Bools | bool = True
-    ) -> Floats:
-        """The area under the survival curve. `clock` maps (0, 1) to times, and gives its slope."""
+    def _where_defined(self, values: Floats) -> Floats:
+        """NaN where S(given) is zero or NaN, since nothing can be conditioned on that."""
+        return np.where(np.isfinite(self._log_s_given), values, np.nan)
+
+    def _area(self, time_at: Callable[[float], Any], wanted: Bools | bool = True) -> Floats:
+        """The area under the curve, as the integral of S(t(v)) |t'(v)| over v in (0, 1).
+
+        `time_at` gives t(v) and |t'(v)|. The method is adaptive Gauss-Kronrod quadrature.
+        """
 
         def height(v: float) -> Floats:
-            time, slope = clock(v)
+            time, slope = time_at(v)
             return np.nan_to_num(self.survival(time)) * slope * wanted
 
         # quad_vec always splits its range, at twice the cost, so it is first tried in one piece.
@@ -118,11 +131,11 @@ class Curves:
         area, error = quadrature(limit=1, quadrature="gk21")
         if not error < 1e-4 * area.max():
             area, error = quadrature(limit=40, quadrature="gk15")
-        return area + 0 * self._log_entry
+        return self._where_defined(area)
 
 
 class AveragedCurves:
-    """The curves of rows taken together, after each was conditioned on its own given time.
+    """The weighted average of rows' curves, each first conditioned on its own given time.
 
     Every method returns (draws, 1, 1).
     """
@@ -141,6 +154,7 @@ class AveragedCurves:
         return np.maximum(-logs, 0.0)
 
     def hazard(self, time: float) -> Floats:
+        """The rows' hazards, each weighted by its share of those still at risk."""
         at_risk = np.exp(self.cumhaz(time) - self.each.cumhaz(time))
         return self._average(np.where(at_risk == 0, 0.0, at_risk * self.each.hazard(time)))
 
@@ -167,20 +181,3 @@ class AveragedCurves:
 def _bounded_log(times: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.clip(np.log(times), -_LOG_FOREVER, _LOG_FOREVER)
-
-
-def score(
-    mixture: Mixture, lower: Floats | float, upper: Floats | float, **window: Floats
-) -> Floats:
-    """Each component's log probability of (lower, upper], or log density if they are equal."""
-    distribution, shape = mixture.distribution, mixture.shape
-    if np.ndim(lower) or np.ndim(upper) or window:
-        return inversion.score_cells(
-            distribution, mixture.linear, lower=lower, upper=upper, **window
-        )
-    own = mixture.linear[1 : 1 + len(distribution.family.parameters)]
-    varying = any(values.shape[1:] != (1, 1) for values in own)
-    linear = [v if v.shape[1:] == (1, 1) else np.broadcast_to(v, shape) for v in mixture.linear]
-    linear = [values.reshape(len(values), -1) for values in linear]
-    records = Records.of(np.full(shape[1] * shape[2], lower), upper)
-    return Likelihood(distribution, records, varying).values(linear).reshape(shape)

@@ -1,6 +1,8 @@
-"""A costly prediction for many rows that differ only in their locations, read from a grid.
+"""Interpolates a costly prediction, for many rows that differ only in their locations.
 
-The grid is refined until cubics through its logs are right to about one part in 100,000.
+Within a draw, the prediction is then a function of the location alone. Its log is computed at
+evenly spaced nodes, and read off for each row by cubic interpolation. The spacing is halved until
+that is right to about one part in 100,000.
 """
 
 from collections.abc import Callable
@@ -11,12 +13,12 @@ import numpy as np
 
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
-from formulasurv.predict.batch import Batch, divide
+from formulasurv.predict.batch import Batch, equal_steps
 from formulasurv.spec import Linear
 
 _SPACINGS = (0.2, 0.1, 0.05)
 _MOST_ROUGHNESS = 1e-3
-"""The largest fourth difference. A cubic's error is a fortieth of that."""
+"""The largest fourth difference of the logs. The cubic's error is about 3/128 of it."""
 _MOST_CELLS = 30_000_000
 
 
@@ -38,14 +40,15 @@ class Grid:
 
         @np.errstate(all="ignore")
         def fill(draws: slice) -> float:
+            """Compute these draws' logs, and return their roughness."""
             nodes = low[draws] + width[draws] * np.arange(-1, logs.shape[1] - 1)
-            own = logs[draws] = np.log(evaluate(Batch.of(first.at_draws(draws)).at(nodes)))
-            return np.max(np.abs(np.diff(own, 4, axis=1)) / np.maximum(np.abs(own[:, 2:-2]), 1))
+            part = logs[draws] = np.log(evaluate(Batch.of(first.at_draws(draws)).at(nodes)))
+            return np.max(np.abs(np.diff(part, 4, axis=1)) / np.maximum(np.abs(part[:, 2:-2]), 1))
 
         low, high = np.hsplit(np.vstack(map_pieces(extremes, chunks(linear.count, len(linear)))), 2)
         first = linear[:1]
         for spacing in _SPACINGS:
-            width, steps = divide(low, high, Batch.of(first).steepness, spacing)
+            width, steps = equal_steps(high - low, Batch.of(first).steepness, spacing)
             count = max(steps + 3, 5)  # the fewest nodes that give a fourth difference
             if not count < min(len(linear) / 3, _MOST_CELLS / (linear.count * points)):
                 break
@@ -58,7 +61,11 @@ class Grid:
         return None
 
     def read(self, location: Floats) -> Floats:
-        """From (draws, rows) to (draws, rows, at), by the cubic through the four nearest nodes."""
+        """From (draws, rows) to (draws, rows, at), by the cubic through the four nearest nodes.
+
+        For logs a, b, c, d there, and a location x of the way from b to c, Everett's formula is
+        b + x (c - b) + x (x - 1) / 6 [(2 - x)(a - 2b + c) + (1 + x)(b - 2c + d)].
+        """
         draws, nodes, points = self.logs.shape
         position = (location - self.low) * (1 / self.width)
         step = np.minimum(position.astype(np.int64), nodes - 4)

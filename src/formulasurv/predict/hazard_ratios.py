@@ -12,17 +12,10 @@ from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import LOCATION
+from formulasurv.predict import typical
 from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.rows import row_weights
-from formulasurv.predict.typical import (
-    held_note,
-    is_categorical,
-    shown,
-    stated,
-    typical_row,
-    weighted_quantiles,
-)
 from formulasurv.spec import By, Specification, Split
 from formulasurv.spec.splits import check_plottable, names_in
 
@@ -52,18 +45,18 @@ def hazard_ratio_tables(
     for name in by:
         if name not in rest:
             raise ValueError(unknown("other predictor to split the ratio by", name, rest))
-    row, tables = typical_row(spec, weight), dict[object, pd.DataFrame]()
+    row, tables = typical.typical_row(spec, weight), dict[object, pd.DataFrame]()
     for _, subgroup in Split.of(spec, by).values.astype(object).iterrows():
-        within = [stated(name, value) for name, value in subgroup.items()]
-        own = row.assign(**subgroup)
+        conditions = [typical.stated(name, value) for name, value in subgroup.items()]
+        newdata = row.assign(**subgroup)
         for level in others:
-            label = ", ".join([f"{variable} {shown(level)} against {shown(reference)}", *within])
+            versus = f"{variable} {typical.shown(level)} against {typical.shown(reference)}"
             pair = [reference, level]
-            tables[label] = contrast(
-                quantity, posterior.draws, variable, pair, "ratio", own, "typical", prob, 0
+            tables[", ".join([versus, *conditions])] = contrast(
+                quantity, posterior.draws, variable, pair, "ratio", newdata, "typical", prob, 0
             )
 
-    notes = [held_note(row[[name for name in rest if name not in by]])]
+    notes = [typical.held_note(row[[name for name in rest if name not in by]])]
     if spec.factors:
         notes.append(f"in a typical {' and '.join(spec.factors)}")
     notes += [modifier.whole for modifier in spec.distribution.modifiers]
@@ -71,11 +64,11 @@ def hazard_ratio_tables(
 
 
 def _times(spec: Specification) -> Floats:
-    """Outside the bulk of the events the ratio is mostly prior, and would set the plot's scale."""
+    """From the events' 2% quantile to the last. Beyond, the ratio mostly reflects the prior."""
     records = spec.records
     events = records[np.isfinite(records.upper) & (records.weight > 0)]
     seen = events if len(events) else records
-    first, last = weighted_quantiles(seen.shown, [0.02, 1], seen.weight)
+    first, last = typical.weighted_quantiles(seen.shown, [0.02, 1], seen.weight)
     return np.linspace(first, last, _POINTS)
 
 
@@ -92,25 +85,25 @@ def _default_levels(spec: Specification, variable: str, weight: Floats) -> list[
     if _has_levels(spec, variable):
         return Split.of(spec, variable).levels
     codes, values = pd.factorize(spec.frame[variable], sort=True)
-    low, high = weighted_quantiles(codes, [0.25, 0.75], weight)
+    low, high = typical.weighted_quantiles(codes, [0.25, 0.75], weight)
     # Where most rows share one value the quartiles coincide, and their ratio would always be 1.
     return values[[low, high] if low < high else [0, -1]].tolist()
 
 
 def _coded_levels(spec: Specification, variable: str, weight: Floats) -> list[Any] | None:
-    """If the formula reads it only as categories, a middling value of each, the reference first."""
+    """If formulas read it only as categories, as in C(x), each one's median; reference first."""
     frame, codes = spec.frame, []
     for predictor in spec.predictors.values():
         if variable in columns_of(*predictor.population.coding.numeric_variables(frame)):
             return None
         categories = predictor.population.coding.categories(frame).items()
-        codes += [own for node, (own, _) in categories if columns_of(node) == [variable]]
+        codes += [coded for node, (coded, _) in categories if columns_of(node) == [variable]]
     if not codes:
         return None
     category = np.unique(np.column_stack(codes[::-1]), axis=0, return_inverse=True)[1]
-    places, values = factorize(frame[variable])
-    members = (category == own for own in np.unique(category[weight > 0]))
-    levels = [values[weighted_quantiles(places[rows], 0.5, weight[rows])] for rows in members]
+    ranks, values = factorize(frame[variable])
+    members = (category == code for code in np.unique(category[weight > 0]))
+    levels = [values[typical.weighted_quantiles(ranks[m], 0.5, weight[m])] for m in members]
     check_plottable(variable, len(levels))
     return levels
 
@@ -123,4 +116,4 @@ def _interacting_categories(spec: Specification, variable: str) -> list[str]:
 
 def _has_levels(spec: Specification, name: str) -> bool:
     """Whether it is a category, or a number with so few values that it may be coding one."""
-    return is_categorical(spec, name) or spec.frame[name].nunique() <= _FEW_VALUES
+    return typical.is_categorical(spec, name) or spec.frame[name].nunique() <= _FEW_VALUES

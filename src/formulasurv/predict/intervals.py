@@ -17,7 +17,7 @@ def check_prob(prob: float) -> None:
 def interval(draws: Floats, prob: float, attained: bool = False) -> Floats:
     """(lower, median, upper) over the first axis. Draws may be infinite; NaNs are left out.
 
-    With `attained`, each is one of the draws, as suits counts.
+    With `attained`, each is one of the draws, as suits counts: the ends are rounded outwards.
     """
     check_prob(prob)
     ordered = np.moveaxis(draws, 0, -1).copy()

@@ -1,4 +1,13 @@
-"""Averages over the population of levels, and over rows, as weighted mixtures."""
+"""Averages over the population of levels, and over rows, as weighted mixtures.
+
+Averaged group effects add s z to a linear predictor, where z is standard normal and s is their
+spread. The trapezoid rule turns the integral over z into a finite mixture:
+
+    E g(eta + s z) = sum of w_j g(eta + s z_j),   z_j = j h,   w_j proportional to exp(-z_j^2 / 2).
+
+Its error falls exponentially once the spacing h resolves the steepest change in g. Several
+predictors with such effects take a product grid.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,14 +15,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from formulasurv.helpers.arrays import Floats, Ints, chunks
-from formulasurv.likelihood import Distribution
+from formulasurv.likelihood import Distribution, Likelihood, Records
+from formulasurv.predict import elementwise
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.merging import merge_locations
 
-_REACH, _TAIL_REACH = 5.3, 9.0
+_LARGEST_Z, _LARGEST_TAIL_Z = 5.3, 9.0
+"""Where the nodes end. The normal's tails beyond hold about 1e-7, and 1e-19."""
 _WIDEST_SPACING = 0.75
-_MOST_HALVINGS = (6, 2, 1, 0)
-"""By the number of predictors that are integrated over, so that their grid stays small."""
+_FINEST_DIVISION = {1: 64, 2: 4, 3: 2}
+"""The most that it is divided by, for each number of predictors, so that the grid stays small."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +49,33 @@ class Mixture:
     def is_single(self) -> bool:
         return all(self.shape[axis] == 1 for axis in self.axes)
 
+    def log_probability(self, lower: Floats | float, upper: Floats | float) -> Floats:
+        """Each component's log P(lower < Y <= upper), or its log density if they are equal."""
+        distribution, shape = self.distribution, self.shape
+        if np.ndim(lower) or np.ndim(upper):
+            return elementwise.log_probability(distribution, self.linear, lower=lower, upper=upper)
+        # With the same bounds in every cell, the draws can share one set of records.
+        further = self.linear[1 : 1 + len(distribution.family.parameters)]
+        varying = any(values.shape[1:] != (1, 1) for values in further)
+        linear = [v if v.shape[1:] == (1, 1) else np.broadcast_to(v, shape) for v in self.linear]
+        linear = [values.reshape(len(values), -1) for values in linear]
+        records = Records.of(np.full(shape[1] * shape[2], lower), upper)
+        return Likelihood(distribution, records, varying).values(linear).reshape(shape)
+
+    @np.errstate(invalid="ignore")
     def average(self, values: Floats) -> Floats:
         """As (draws, 1, rows), or (draws, 1, 1) if pooled."""
-        with np.errstate(invalid="ignore"):
-            terms = np.where(
-                self.weight == 0, 0.0, np.broadcast_to(values, self.shape) * self.weight
-            )
+        terms = np.where(self.weight == 0, 0.0, np.broadcast_to(values, self.shape) * self.weight)
         return terms.sum(axis=self.axes, keepdims=True)
 
     def log_average(self, logs: Floats) -> Floats:
+        """log `average`(exp(logs)), without underflow."""
         if self.is_single:
-            return logs + 0 * self.weight
+            return np.where(np.isnan(self.weight), np.nan, logs)
         peak = logs.max(axis=self.axes, keepdims=True)
         peak = np.where(np.isfinite(peak), peak, 0.0)
-        total = np.einsum("dcr,dcr->d" + "r" * (not self.pooled), np.exp(logs - peak), self.weight)
+        sums = "dcr,dcr->d" if self.pooled else "dcr,dcr->dr"
+        total = np.einsum(sums, np.exp(logs - peak), self.weight)
         with np.errstate(divide="ignore"):
             return peak + np.log(total.reshape(peak.shape))
 
@@ -59,48 +83,50 @@ class Mixture:
 def mixtures(
     batch: Batch, shares: Floats | None, may_merge: bool, for_tails: bool
 ) -> Iterator[tuple[Ints, Mixture]]:
-    """The draws in parts, each with its mixture. With `shares`, the rows are pooled, and
-    `may_merge` says that they differ in nothing but their locations.
+    """The draws in parts: the positions of each part's draws, and its mixture.
 
-    Averaged effects add one normal term to a predictor. The trapezoid rule integrates it with an
-    error that falls exponentially once the nodes resolve the family's steepest change. Small tail
-    probabilities come from a narrow range of far levels, so `for_tails` takes more nodes.
+    With `shares`, the rows are pooled with those weights, and `may_merge` says that they differ
+    only in their locations. Small tail probabilities come from a narrow range of far levels, so
+    `for_tails` takes nodes that are closer together and go further out.
     """
     if shares is not None:
         shares = np.broadcast_to(shares, batch.values[0].shape)
-    merges_nodes = may_merge and list(batch.spreads) == [0]
-    halvings = _halvings(batch, 0.35 if for_tails else 1.1)
-    for level in np.unique(halvings):
-        chosen = np.flatnonzero(halvings == level)
+    domain, merges_nodes = batch.distribution.domain, may_merge and list(batch.spreads) == [0]
+    spacings = _spacings(batch, 0.35 if for_tails else 1.1)
+    for spacing in np.unique(spacings):
+        chosen = np.flatnonzero(spacings == spacing)
         # A mean on a log link has most of its integral near z = spread, so nodes run on past that.
         ranges = [
-            (-_TAIL_REACH, _TAIL_REACH)
+            (-_LARGEST_TAIL_Z, _LARGEST_TAIL_Z)
             if for_tails and index == 0
-            else (-_REACH, _REACH + min(spread[chosen].max(), 10))
+            else (-_LARGEST_Z, _LARGEST_Z + min(spread[chosen].max(), 10))
             for index, spread in batch.spreads.items()
         ]
-        nodes, weight = _nodes(_WIDEST_SPACING / 2**level, ranges)
-        size = batch.values[0].shape[1] * len(weight)
+        nodes, z_weight = _nodes(spacing, ranges)
+        size = batch.values[0].shape[1] * len(z_weight)
         # Merged parts shrink, so they can start larger.
         for part in chunks(len(chosen), size // 8 if merges_nodes else size):
-            which = chosen[part]
-            moved = [values[which, None] for values in batch.values]
-            for (index, spread), steps in zip(batch.spreads.items(), nodes, strict=True):
-                moved[index] = moved[index] + spread[which, None] * steps[:, None]
-            moved[0], own = batch.distribution.domain.restrict(moved[0], weight[None, :, None])
+            draws = chosen[part]
+            linear = [values[draws, None] for values in batch.values]
+            for (index, spread), z in zip(batch.spreads.items(), nodes, strict=True):
+                linear[index] = linear[index] + spread[draws, None] * z[:, None]
+            linear[0], weight = domain.restrict(linear[0], z_weight[None, :, None])
             if shares is not None:
-                own = own * shares[which, None]
+                weight = weight * shares[draws, None]
             if merges_nodes:
-                location, own = (array.reshape(len(which), -1) for array in (moved[0], own))
-                location, own = merge_locations(location, own, batch.steepness[which])
-                moved[0], own = location[:, None], own[:, None]
-            yield which, Mixture(batch.distribution, moved, own, shares is not None)
+                location, weight = linear[0].reshape(len(draws), -1), weight.reshape(len(draws), -1)
+                location, weight = merge_locations(location, weight, batch.steepness[draws])
+                linear[0], weight = location[:, None], weight[:, None]
+            yield draws, Mixture(batch.distribution, linear, weight, shares is not None)
 
 
-def _halvings(batch: Batch, widest: float) -> Ints:
-    """For each draw, how often to halve the spacing until a step moves no predictor by `widest`."""
+def _spacings(batch: Batch, largest_change: float) -> Floats:
+    """Each draw's h: the widest, halved until h * spread * steepness is within `largest_change`.
+
+    Halving leaves few distinct values, so that many draws share their nodes.
+    """
     distribution, location = batch.distribution, batch.values[0]
-    need = np.zeros(len(location))
+    rate = np.zeros(len(location))
     for index, spread in batch.spreads.items():
         if index == 0:
             spread = spread * batch.steepness
@@ -109,13 +135,14 @@ def _halvings(batch: Batch, widest: float) -> Ints:
                 spread = 16 * spread / np.maximum(location, batch.spreads[0])
             elif distribution.link == "identity":
                 continue
-        need = np.maximum(need, spread.max(axis=1))
-    levels = np.ceil(np.log2(np.maximum(need * _WIDEST_SPACING / widest, 1)))
-    return np.minimum(levels, _MOST_HALVINGS[max(len(batch.spreads) - 1, 0)]).astype(np.int64)
+        rate = np.maximum(rate, spread.max(axis=1))
+    division = 2 ** np.ceil(np.log2(np.maximum(rate * _WIDEST_SPACING / largest_change, 1)))
+    return _WIDEST_SPACING / np.minimum(division, _FINEST_DIVISION.get(len(batch.spreads), 1))
 
 
 def _nodes(spacing: float, ranges: list[tuple[float, float]]) -> tuple[list[Floats], Floats]:
-    axes = [spacing * np.arange(-(-low // spacing), high // spacing + 1) for low, high in ranges]
+    """Each predictor's z at every point of the product grid, and the points' weights."""
+    axes = [spacing * np.arange(np.ceil(a / spacing), b // spacing + 1) for a, b in ranges]
     nodes = [grid.ravel() for grid in np.meshgrid(*axes, indexing="ij")]
     weight = np.exp(-0.5 * sum((z**2 for z in nodes), np.zeros(1)))
     return nodes, weight / weight.sum()

@@ -43,20 +43,19 @@ class Prediction:
         spec, rng = quantity.spec, np.random.default_rng(seed)
         frame = rows_for(quantity, newdata, groups, standardize)
         linear = Linear.of(spec, draws, frame, groups, rng, allow_new_levels, standardize)
-        if not standardize:
-            return cls(quantity, linear, rng, None)
-        return cls(quantity, linear, rng, row_weights(spec, frame, quantity.of_individuals))
+        weight = row_weights(spec, frame, quantity.of_individuals) if standardize else None
+        return cls(quantity, linear, rng, weight)
 
     @cached_property
     def _distinct(self) -> tuple[Linear, Ints]:
-        """Rows with the same predictors have the same prediction, unless it is a random draw."""
+        """The rows that differ, and which of them each row equals. Random responses all differ."""
         if self.quantity.kind == "response":
             return self.linear, np.arange(len(self.linear))
         first, copies = distinct_rows(self.linear, self.quantity.columns)
         return self.linear[first], copies
 
     def _in_pieces[T](self, reduce: Callable[[Floats], T]) -> list[T]:
-        """Reduce the draws for the distinct rows, some rows at a time; or for all rows averaged."""
+        """`reduce` applied to the draws of a few distinct rows at a time, or of their average."""
         (linear, copies), quantity = self._distinct, self.quantity
         if self.row_weight is not None:
             return [reduce(quantity.draws(linear, self.rng, np.bincount(copies, self.row_weight)))]
@@ -64,8 +63,8 @@ class Prediction:
         parts = list(chunks(len(linear), linear.count * len(quantity.points)))
 
         def one_piece(piece: tuple[slice, np.random.Generator]) -> T:
-            own, rng = linear[piece[0]], piece[1]
-            return reduce(grid.read(own.values()[0]) if grid else quantity.draws(own, rng))
+            rows, rng = linear[piece[0]], piece[1]
+            return reduce(grid.read(rows.values()[0]) if grid else quantity.draws(rows, rng))
 
         return map_pieces(one_piece, zip(parts, self.rng.spawn(len(parts)), strict=True))
 
@@ -80,9 +79,10 @@ class Prediction:
         return self._all_rows(self._in_pieces(lambda values: values))
 
     def array(self, chains: int) -> xr.DataArray:
-        values = self.draws()
+        values, kind, at = self.draws(), self.quantity.kind, self.quantity.at
         labels = flat_labels(self.linear.frame) if self.row_weight is None else [0]
-        return label_draws(values, chains, self.quantity.kind, labels, self.quantity.at)
+        axes = {"row": labels} if at is None else {"row": labels, "at": at}
+        return label_draws(values, chains, axes).rename(kind)
 
     def table(self, prob: float) -> pd.DataFrame:
         check_prob(prob)
@@ -97,25 +97,19 @@ class Prediction:
                 f"The result is undefined for up to {max(undefined):.0%} of the draws, which are "
                 "left out. This link can take a mean below zero; the log link cannot."
             )
+        frame, quantity, bounds = self.linear.frame, self.quantity, self._all_rows(parts)
         if self.row_weight is not None:
-            return average_table(self.quantity, self._all_rows(parts))
-        frame, quantity = self.linear.frame, self.quantity
+            return average_table(quantity, bounds)
         shown = [name for name in quantity.spec.predictor_columns() if name in frame]
-        return _long_table(
-            frame[shown], quantity.given_times(frame), quantity, self._all_rows(parts)
-        )
+        return _long_table(frame[shown], quantity.given_times(frame), quantity, bounds)
 
 
 def distinct_rows(linear: Linear, extra: list[str]) -> tuple[Ints, Ints]:
     """The first of each set of rows that the model cannot tell apart, and each row's set."""
-    spec = linear.spec
-    columns = spec.predictor_columns(factors=False) + extra
-    for name, factor in spec.factors.items():
-        columns += [
-            c
-            for c in factor.columns
-            if c in linear.frame and linear.modes[name] in ("fitted", "new")
-        ]
+    columns = linear.spec.predictor_columns(factors=False) + extra
+    for name, factor in linear.spec.factors.items():
+        if linear.modes[name] in ("fitted", "new"):
+            columns += [column for column in factor.columns if column in linear.frame]
     keys = linear.frame[list(dict.fromkeys(columns))].reset_index(drop=True)
     copies = np.zeros(len(keys), dtype=np.int64)
     if columns:
@@ -142,14 +136,10 @@ def row_labels(frame: pd.DataFrame) -> pd.Index:
     return labels if labels.is_unique else pd.RangeIndex(len(labels))
 
 
-def label_draws(
-    values: Floats, chains: int, name: str, rows: object, at: Floats | None = None
-) -> xr.DataArray:
-    """(draws, rows[, at]) as a DataArray, with the chains apart."""
-    coords = {"chain": np.arange(chains), "draw": np.arange(len(values) // chains), "row": rows}
-    coords |= {} if at is None else {"at": at}
-    shape = [chains, -1, *values.shape[1 : len(coords) - 1]]
-    return xr.DataArray(values.reshape(shape), coords, list(coords), name=name)
+def label_draws(values: Floats, chains: int, axes: Mapping[str, Any]) -> xr.DataArray:
+    """(draws, *axes) as (chain, draw, *axes). `axes` gives the name and the labels of each."""
+    coords = {"chain": np.arange(chains), "draw": np.arange(len(values) // chains), **axes}
+    return xr.DataArray(values.reshape(list(map(len, coords.values()))), coords, list(coords))
 
 
 def average_table(quantity: Quantity, bounds: Floats) -> pd.DataFrame:

@@ -10,16 +10,18 @@ import pandas as pd
 from formulasurv.data.expressions import as_numbers
 from formulasurv.data.frames import refuse_rows
 from formulasurv.errors import DataError, unknown
-from formulasurv.formula.syntax import columns_of
+from formulasurv.formula.left_side import LeftSide
+from formulasurv.formula.syntax import Node, columns_of
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.likelihood import Records, Support
-from formulasurv.predict import means, simulate
+from formulasurv.predict import elementwise
 from formulasurv.predict.batch import Batch
-from formulasurv.predict.curves import AveragedCurves, Curves, score
+from formulasurv.predict.curves import AveragedCurves, Curves
 from formulasurv.predict.grid import Grid
 from formulasurv.predict.merging import merge_rows
 from formulasurv.predict.mixture import Mixture, mixtures
+from formulasurv.predict.simulate import simulate
 from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.response import read_trials, read_window
 
@@ -41,23 +43,13 @@ class Quantity:
 
     @classmethod
     def of(cls, spec: Specification, kind: str, at: Any = None, given: Any = None) -> "Quantity":
-        if kind not in (kinds := _kinds(spec)):
-            raise ValueError(
-                unknown(f"kind of {spec.distribution.family.name} prediction", kind, kinds)
-            )
-        if (at is None) == (kind in (*_CURVES, "count")):
-            wanted = "probabilities" if kind == "quantile" else "times"
-            raise ValueError(
-                f"{kind!r} " + (f"needs {wanted} in at=." if at is None else "takes no at=.")
-            )
-        if at is not None:
-            at = np.atleast_1d(np.asarray(at, dtype=float))
-            valid = (at > 0) & (at < 1) if kind == "quantile" else (at >= 0) & (at < np.inf)
-            if at.ndim > 1 or not at.size or not valid.all():
-                wanted = (
-                    "probabilities between 0 and 1" if kind == "quantile" else "finite times from 0"
-                )
-                raise ValueError(f"at= must be a list of {wanted}.")
+        family, kinds = spec.distribution.family, _kinds(spec)
+        if kind not in kinds:
+            raise ValueError(unknown(f"kind of {family.name} prediction", kind, kinds))
+        if kind in (*_CURVES, "count"):
+            at = _checked_points(kind, at)
+        elif at is not None:
+            raise ValueError(f"{kind!r} takes no at=.")
         if given is not None:
             if not _has_curves(spec) or kind not in (*_CURVES, "mean", "response"):
                 raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
@@ -88,6 +80,7 @@ class Quantity:
 
     @property
     def _reads_response_terms(self) -> bool:
+        """Whether it depends on the rows' trials() and trunc()."""
         is_time = self.spec.distribution.family.support is Support.TIME
         return self.kind == "count" or (self.kind in ("mean", "response") and not is_time)
 
@@ -96,15 +89,10 @@ class Quantity:
         """What new rows must hold besides the predictors."""
         if isinstance(self.given, str):
             return [self.given]
+        if not self._reads_response_terms:
+            return []
         left = self.spec.outcome.left
-        nodes = [
-            left.trials,
-            left.failures,
-            left.failures and left.value,
-            left.window_lower,
-            left.window_upper,
-        ]
-        return columns_of(*nodes) if self._reads_response_terms else []
+        return columns_of(*trials_terms(left), left.window_lower, left.window_upper)
 
     def given_times(self, frame: pd.DataFrame) -> Floats:
         """The time that each row is known to have survived."""
@@ -127,41 +115,39 @@ class Quantity:
         if self.kind == "response":
             if row_weight is not None:
                 raise ValueError("A single response cannot be standardised; ask for the 'mean'.")
-            return simulate.simulate(self.spec.distribution, linear.sampled_values(rng), rows, rng)[
-                ..., None
-            ]
+            values = simulate(self.spec.distribution, linear.sampled_values(rng), rows, rng)
+            return values[..., None]
         if self.kind == "linear":
-            values = linear.values()[0][..., None]
-            return (
-                values if row_weight is None else np.average(values, 1, row_weight, keepdims=True)
-            )
-        rows, is_simple = _simplified(linear, rows)
+            eta = linear.values()[0][..., None]
+            return eta if row_weight is None else np.average(eta, 1, row_weight, keepdims=True)
+        rows, only_location_differs = _simplified(linear, rows)
         shares = None if row_weight is None else row_weight / row_weight.sum()
-        merges = is_simple and shares is not None and not isinstance(self.given, str)
+        merges = only_location_differs and shares is not None and not isinstance(self.given, str)
 
-        def under(draws: slice) -> Floats:
+        def of_draws(draws: slice) -> Floats:
             if shares is not None and merges:
                 batch, merged = merge_rows(linear.at_draws(draws), shares)
                 return self._of_batch(batch, rows, merged, may_merge=True)
             return self._of_batch(Batch.of(linear.at_draws(draws)), rows, shares)
 
         parts = chunks(linear.count, _MERGED_CELLS if merges else len(linear))
-        return np.concatenate(map_pieces(under, parts))
+        return np.concatenate(map_pieces(of_draws, parts))
 
     def grid(self, linear: Linear) -> Grid | None:
-        """A quicker way to each row's draws, where those are integrals."""
+        """An interpolation grid for the rows' draws, if each would otherwise take an integral."""
         is_area = self.kind == "rmst" or (self.kind == "mean" and bool(self.given))
         is_averaged = "average" in linear.modes.values() and self.kind not in ("response", "linear")
         if not (is_area or is_averaged):
             return None
-        rows, is_simple = _simplified(linear, self.records(linear.frame))
-        if not is_simple:
+        rows, only_location_differs = _simplified(linear, self.records(linear.frame))
+        if not only_location_differs:
             return None
         return Grid.of(linear, len(self.points), lambda batch: self._of_batch(batch, rows))
 
     def _of_batch(
         self, batch: Batch, rows: Records, shares: Floats | None = None, may_merge: bool = False
     ) -> Floats:
+        """As `draws`, for one batch. `may_merge` is as in `mixtures`."""
         points, (draws, count) = self.points, batch.values[0].shape
         result = np.empty((draws, count if shares is None else 1, len(points)))
         # An average over many rows evens out the errors in their small probabilities.
@@ -178,16 +164,14 @@ class Quantity:
         return result
 
     def records(self, frame: pd.DataFrame) -> Records:
-        """Each row's trials and window."""
-        spec, nothing = self.spec, np.zeros(len(frame))
+        """Each row's trials and truncation, in records whose responses are only stand-ins."""
+        spec, zeros = self.spec, np.zeros(len(frame))
         if not self._reads_response_terms:
             given = self.given_times(frame)
-            return Records.of(nothing, nothing, window_lower=np.where(given > 0, given, -np.inf))
+            return Records.of(zeros, zeros, window_lower=np.where(given > 0, given, -np.inf))
         arguments = spec.outcome.left, spec.distribution.family, spec.evaluator, frame
-        low, high = read_window(*arguments)
-        return Records.of(
-            nothing, nothing, window_lower=low, window_upper=high, trials=read_trials(*arguments)
-        )
+        (low, high), trials = read_window(*arguments), read_trials(*arguments)
+        return Records.of(zeros, zeros, window_lower=low, window_upper=high, trials=trials)
 
     @np.errstate(all="ignore")  # wide priors take curves to 0 and to infinity
     def _evaluate(
@@ -199,20 +183,37 @@ class Quantity:
         if self.kind == "mean" and self.given:
             return curves.mean()
         if self.kind == "mean":
-            return mixture.average(means.mean(distribution, mixture.linear, rows))
+            return mixture.average(elementwise.mean(distribution, mixture.linear, rows))
         if self.kind == "count":
             return mixture.average(rows.trials * _share_by(point, mixture, rows))
         natural, family = distribution.natural(mixture.linear), distribution.family
         if self.kind == "probability":
             return mixture.average(distribution.mean(*natural))
         if self.kind in family.derived:
-            own = natural[: 1 + len(family.parameters)]
-            return mixture.average(family.derived[self.kind](*own))
+            family_values = natural[: 1 + len(family.parameters)]
+            return mixture.average(family.derived[self.kind](*family_values))
         return mixture.average(dict(zip(distribution.links, natural, strict=True))[self.kind])
 
 
+def trials_terms(left: LeftSide) -> list[Node | None]:
+    """The expressions that give a row's number of trials: itself, or failures and successes."""
+    return [left.trials] if left.failures is None else [left.trials, left.failures, left.value]
+
+
+def _checked_points(kind: str, at: Any) -> Floats:
+    is_quantile = kind == "quantile"
+    if at is None:
+        raise ValueError(f"{kind!r} needs {'probabilities' if is_quantile else 'times'} in at=.")
+    at = np.atleast_1d(np.asarray(at, dtype=float))
+    valid = (at > 0) & (at < 1) if is_quantile else (at >= 0) & (at < np.inf)
+    if at.ndim > 1 or not at.size or not valid.all():
+        wanted = "probabilities between 0 and 1" if is_quantile else "finite times from 0"
+        raise ValueError(f"at= must be a list of {wanted}.")
+    return at
+
+
 def _simplified(linear: Linear, rows: Records) -> tuple[Records, bool]:
-    """One record for all rows if they are alike; and whether they then differ only in location."""
+    """The records, cut to one if all are alike; and whether the rows differ only in location."""
     if any((v != v[0]).any() for v in (rows.trials, rows.window_lower, rows.window_upper)):
         return rows, False
     return rows[:1], Batch.of(linear.at_draws(slice(1))).differs_only_in_location
@@ -221,11 +222,13 @@ def _simplified(linear: Linear, rows: Records) -> tuple[Records, bool]:
 def _share_by(time: float, mixture: Mixture, rows: Records) -> Floats:
     """The share of a series that has had the event by `time`."""
     if not rows.truncated.any():
-        return np.exp(score(mixture, -np.inf, time)) if time > 0 else np.zeros(mixture.shape)
+        return np.exp(mixture.log_probability(-np.inf, time)) if time > 0 else np.zeros(1)
     low, high = rows.window_lower, rows.window_upper
     started = time > np.maximum(low, 0)
     end = np.where(started, np.minimum(time, high), high)
-    return np.exp(score(mixture, low, end, window_lower=low, window_upper=high)) * started
+    fields = {"lower": low, "upper": end, "window_lower": low, "window_upper": high}
+    log_share = elementwise.log_probability(mixture.distribution, mixture.linear, **fields)
+    return np.exp(log_share) * started
 
 
 def _has_curves(spec: Specification) -> bool:
@@ -240,8 +243,5 @@ def _kinds(spec: Specification) -> list[str]:
     kinds += spec.outcome.observation.predictions
     if family.support in (Support.SUCCESSES, Support.BINARY):
         kinds.append("probability")
-    return [
-        *kinds,
-        *(parameter.name for parameter in spec.distribution.parameters),
-        *family.derived,
-    ]
+    kinds += [parameter.name for parameter in spec.distribution.parameters]
+    return [*kinds, *family.derived]

@@ -7,7 +7,7 @@ from formulasurv.data import frames
 from formulasurv.errors import DataError
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
-from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.quantities import Quantity, trials_terms
 from formulasurv.spec import Specification
 from formulasurv.spec.outcome.response import read_trials, read_weights
 
@@ -21,7 +21,7 @@ def rows_for(
 ) -> pd.DataFrame:
     """The complete rows of `newdata`, or else of the data, with the columns that are read.
 
-    They need not have the column `to_be_set`.
+    They need not have the column `to_be_set`, which a contrast fills in.
     """
     spec = quantity.spec
 
@@ -69,5 +69,4 @@ def row_weights(spec: Specification, frame: pd.DataFrame, by_size: bool = True) 
 def _weighting_columns(spec: Specification) -> list[list[str]]:
     """The columns of the weights, of the trials, and of running totals' series."""
     left = spec.outcome.left
-    sizes = [left.trials, left.failures, left.failures and left.value]
-    return [columns_of(left.weights), columns_of(*sizes), columns_of(left.series)]
+    return [columns_of(left.weights), columns_of(*trials_terms(left)), columns_of(left.series)]

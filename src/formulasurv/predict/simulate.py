@@ -6,7 +6,7 @@ import numpy as np
 
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import Distribution, Records
-from formulasurv.predict.inversion import invert_counts, invert_window
+from formulasurv.predict.elementwise import Truncated
 
 _REJECTION_ROUNDS = 8
 
@@ -14,36 +14,40 @@ _REJECTION_ROUNDS = 8
 def simulate(
     distribution: Distribution, linear: Sequence[Floats], rows: Records, rng: np.random.Generator
 ) -> Floats:
-    """Uncensored responses in each row's window, as (draws, rows); infinite for the cured."""
-    family = distribution.family
-    shared = linear[1:]
-    *linear, trials, low, high = np.broadcast_arrays(
-        *linear, rows.trials, rows.window_lower, rows.window_upper
-    )
-    possible = np.isfinite(linear[0]) & ~distribution.domain.excludes(linear[0])
-    linear[0] = np.where(possible, linear[0], 1.0)
+    """Uncensored responses within each row's truncation, as (draws, rows); infinite for the cured.
 
-    def draw(own: Sequence[Floats], trials: Floats) -> Floats:
-        with np.errstate(over="ignore", divide="ignore"):
-            return np.array(distribution.draw(rng, trials, *distribution.natural(own)), dtype=float)
+    One that falls outside is drawn again a few times, and then by inverting the distribution
+    function. It is NaN where the linear predictor gives no distribution.
+    """
 
-    result = draw([linear[0], *shared], trials)
-    for rounds_left in range(_REJECTION_ROUNDS if rows.truncated.any() else -1, -1, -1):
-        cells = np.nonzero((result <= low) | (result > high))
-        own = [values[cells] for values in linear]
-        if len(cells[0]) and rounds_left:
-            result[cells] = draw(own, trials[cells])
-        elif len(cells[0]):
-            window = Records.of(
-                0.0, 0.0, window_lower=low[cells], window_upper=high[cells], trials=trials[cells]
-            )
-            invert = invert_counts if family.support.discrete else invert_window
-            result[cells] = invert(distribution, own, window, rng.random(len(window)))
+    @np.errstate(over="ignore", divide="ignore")
+    def draw(linear: Sequence[Floats], trials: Floats) -> Floats:
+        return np.array(distribution.draw(rng, trials, *distribution.natural(linear)), dtype=float)
+
+    location = np.broadcast_arrays(*linear, rows.trials)[0]
+    possible = np.isfinite(location) & ~distribution.domain.excludes(location)
+    linear = [np.where(possible, location, 1.0), *linear[1:]]
+    cells = Truncated.of(distribution, linear, rows)
+    result = draw(linear, cells.trials)
+    if rows.truncated.any():
+        for attempt in range(_REJECTION_ROUNDS + 1):
+            outside = np.nonzero((result <= cells.lower) | (result > cells.upper))
+            if not len(outside[0]):
+                break
+            missed = cells[outside]
+            if attempt < _REJECTION_ROUNDS:
+                result[outside] = draw(missed.linear, missed.trials)
+            else:
+                result[outside] = missed.quantile(rng.random(len(outside[0])))
     return np.where(possible, result, np.nan)
 
 
-def running_totals(cdf: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """Counts that never fall: the same individuals, seen at each of a rising set of times."""
-    shares = np.maximum(np.diff(np.clip(np.nan_to_num(cdf), 0, 1), prepend=0, append=1), 0)
-    new = rng.multinomial(size, shares / shares.sum(axis=1, keepdims=True))
-    return np.cumsum(new[:, :-1], axis=1).astype(float)
+def running_totals(expected: Floats, size: float, rng: np.random.Generator) -> Floats:
+    """How many of `size` individuals have had the event by each of some times, as (draws, times).
+
+    The events between times are multinomial, so the totals never fall. Their means are `expected`.
+    """
+    cdf = np.clip(np.nan_to_num(expected / max(size, 1)), 0, 1)
+    shares = np.maximum(np.diff(cdf, prepend=0, append=1), 0)
+    events = rng.multinomial(int(size), shares / shares.sum(axis=1, keepdims=True))
+    return np.cumsum(events[:, :-1], axis=1).astype(float)

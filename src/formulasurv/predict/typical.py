@@ -37,10 +37,8 @@ def weighted_quantiles(values: Any, shares: Any, weight: Floats) -> Any:
 
 
 def is_categorical(spec: Specification, name: str) -> bool:
-    variables = [
-        node for own in spec.predictors.values() for term in own.side.terms for node in term
-    ]
-    calls = [node for node in variables if isinstance(node, Call)]
+    terms = [term for predictor in spec.predictors.values() for term in predictor.side.terms]
+    calls = [node for term in terms for node in term if isinstance(node, Call)]
     coded = columns_of(*(call for call in calls if call.function in categories.FUNCTIONS))
     grouping = [column for factor in spec.factors.values() for column in factor.columns]
     return spec.frame[name].dtype.kind == "O" or name in coded or name in grouping
@@ -65,8 +63,8 @@ def held_note(held: pd.DataFrame) -> str:
     notes = []
     if alike:
         notes.append("at " + ", ".join(stated(name, held[name].iloc[0]) for name in alike))
-    if own := [name for name in held if name not in alike]:
-        notes.append(f"at each level's own {', '.join(own)}")
+    if varying := [name for name in held if name not in alike]:
+        notes.append(f"at each level's own {', '.join(varying)}")
     return "; ".join(notes)
 
 

@@ -10,6 +10,7 @@ from formulasurv.inference import Posterior
 from formulasurv.inference.posterior import tree_name
 from formulasurv.likelihood import Records, Support
 from formulasurv.likelihood.modifiers.cure import CURE
+from formulasurv.predict.intervals import NEGLIGIBLE_SHARE
 from formulasurv.predict.prediction import label_draws, row_labels
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.responses import as_integers
@@ -17,7 +18,6 @@ from formulasurv.predict.simulate import running_totals, simulate
 from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.running_totals import RunningTotals
 
-_NEGLIGIBLE_SHARE = 0.01
 _LEFT_OUT = (
     "ArviZ's predictive checks would misread {}, so the tree has no observed_data. Check this "
     "model with plot_ppc_ecdf() and plot_pit()."
@@ -44,8 +44,8 @@ class Responses:
     def __init__(self, posterior: Posterior, units: Observations) -> None:
         self._spec = spec = units.spec
         self._name = variable_name(spec.outcome.name)
-        self._individuals = Individuals(units.owners, units.repeats, units.labels)
-        self._rows = units.owners[self._individuals.units]
+        self._individuals = Individuals(units.label_codes, units.repeats, units.labels)
+        self._rows = units.label_codes[self._individuals.units]
         self._records = spec.records[units.records[self._individuals.units]]
         self._unreadable = _unreadable(posterior, self._records)
         self.caveat = ""
@@ -80,12 +80,8 @@ class Responses:
         linear = Linear.fitted(spec, posterior.draws)
         values = np.empty((posterior.count, count))
         for part in chunks(count, posterior.count):
-            values[:, part] = simulate(
-                spec.distribution,
-                linear[self._rows[part]].values(),
-                self._records[part],
-                rng,
-            )
+            predictors = linear[self._rows[part]].values()
+            values[:, part] = simulate(spec.distribution, predictors, self._records[part], rng)
         if spec.distribution.family.support.discrete:
             values = as_integers(values)
         return xr.Dataset({self._name: self._individuals.label(values, posterior.settings.chains)})
@@ -114,17 +110,20 @@ class Totals:
         starts = np.flatnonzero(np.diff(totals.series[totals.order])) + 1
         for rows in np.split(totals.order, starts):
             quantity = Quantity.of(spec, "count", totals.time[rows])
-            expected, size = quantity.draws(linear[rows[:1]], rng)[:, 0], int(totals.size[rows[0]])
-            values[:, rows] = running_totals(expected / max(size, 1), size, rng)
-        values = as_integers(values)
-        return label_draws(values, posterior.settings.chains, self._name, self._labels).to_dataset()
+            expected = quantity.draws(linear[rows[:1]], rng)[:, 0]
+            values[:, rows] = running_totals(expected, totals.size[rows[0]], rng)
+        counts = label_draws(as_integers(values), posterior.settings.chains, {"row": self._labels})
+        return counts.to_dataset(name=self._name)
+
+
+Data = Responses | Totals
 
 
 def _unreadable(posterior: Posterior, records: Records) -> str:
     """What ArviZ cannot allow for. Its one estimator is Kaplan-Meier, with all at risk from 0."""
     distribution = posterior.spec.distribution
-    # Its curves of the replicates count all infinite times as one.
-    if CURE in distribution.modifiers or _share_with_no_event(posterior) > _NEGLIGIBLE_SHARE:
+    # ArviZ's curves of the replicates take all infinite times for a single one.
+    if CURE in distribution.modifiers or _share_with_no_event(posterior) > NEGLIGIBLE_SHARE:
         return "a share that never has the event"
     if np.ptp(records.weight / records.repeats):
         return "weights that are not whole numbers"

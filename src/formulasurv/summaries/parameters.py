@@ -12,6 +12,7 @@ from formulasurv.helpers.arrays import Floats
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import LOCATION
 from formulasurv.predict.intervals import interval
+from formulasurv.spec import Specification
 
 MAX_NAMED = 40
 
@@ -29,7 +30,10 @@ class LevelEffects:
 def level_effects(
     posterior: Posterior, factor: str | None, prob: float, relative: bool = False
 ) -> LevelEffects:
-    """`relative` takes out of the effects what the population terms could equally account for."""
+    """With `relative`, the effects are residuals from a regression on `_level_predictors`.
+
+    That takes out of them what the population terms could equally account for.
+    """
     factors = posterior.spec.factors
     if not factors:
         raise ValueError("The model has no group terms, so there are no levels to show.")
@@ -42,23 +46,18 @@ def level_effects(
             for name, fresh in group.draw_effects(posterior.draws, 5, rng).items():
                 values = posterior.draws[name]
                 if relative:
-                    shared = _level_predictors(
-                        posterior, factor, name == group.effects[0] and group.coding.intercept
-                    )
+                    is_intercept = name == group.effects[0] and group.coding.intercept
+                    shared = _level_predictors(posterior.spec, factor, is_intercept)
                     values = values - values @ np.linalg.pinv(shared).T @ shared.T
-                fitted[str(name)], new[str(name)] = (
-                    interval(values, prob),
-                    interval(fresh.ravel(), prob),
-                )
+                fitted[str(name)] = interval(values, prob)
+                new[str(name)] = interval(fresh.ravel(), prob)
     return LevelEffects(factor, factors[factor].levels, fitted, new)
 
 
-def _level_predictors(posterior: Posterior, factor: str, for_intercepts: bool) -> Floats:
-    """By level: a constant and, for intercepts, the main formula's columns that describe levels."""
-    codes, matrix = (
-        posterior.spec.design.codes[factor],
-        posterior.spec.design.columns[posterior.spec.predictors[LOCATION].population],
-    )
+def _level_predictors(spec: Specification, factor: str, for_intercepts: bool) -> Floats:
+    """A constant and, for intercepts, the main formula's columns that vary only between levels."""
+    codes = spec.design.codes[factor]
+    matrix = spec.design.columns[spec.predictors[LOCATION].population]
     by_level = matrix[np.unique(codes, return_index=True)[1]]
     describes_levels = (by_level[codes] == matrix).all(axis=0) & for_intercepts
     return np.column_stack([np.ones(len(by_level)), by_level[:, describes_levels]])
@@ -70,17 +69,13 @@ def named_draws(
     """The parameters, or whole variables, in `names`; by default the first `most` that vary."""
     columns = posterior.columns(effects=effects or names is not None)
     if names is None:
-        chosen = list(
-            islice((name for name, values in columns.items() if np.ptp(values) > 0), most)
-        )
+        chosen = list(islice((name for name, draws in columns.items() if np.ptp(draws) > 0), most))
     else:
         chosen = []
         for wanted in [names] if isinstance(names, str) else names:
             matches = [name for name in columns if wanted in (str(name), name.variable)]
             if not matches:
-                raise ValueError(
-                    unknown("parameter", wanted, dict.fromkeys(name.variable for name in columns))
-                )
+                raise ValueError(unknown("parameter", wanted, (name.variable for name in columns)))
             chosen += matches
     if not 0 < len(chosen) <= MAX_NAMED:
         raise ValueError(

@@ -27,13 +27,9 @@ def coefficient_ratios(posterior: Posterior, wanted: bool | str) -> dict[Name, R
     shaping, steps = _shaping_columns(spec), set(spec.shrunk_scalars)
     result = {}
     for parameter, predictor in spec.predictors.items():
-        coding = predictor.population.coding
-        for name, term, is_level in zip(
-            predictor.population.coefficients,
-            coding.column_terms,
-            coding.level_columns,
-            strict=True,
-        ):
+        names, coding = predictor.population.coefficients, predictor.population.coding
+        columns = zip(names, coding.column_terms, coding.level_columns, strict=True)
+        for name, term, is_level in columns:
             if is_level or name in steps:
                 continue
             if parameter != LOCATION:
@@ -46,19 +42,20 @@ def coefficient_ratios(posterior: Posterior, wanted: bool | str) -> dict[Name, R
 
 
 def _main_ratio(posterior: Posterior, wanted: bool | str) -> Ratio:
+    """For the main formula. In a Weibull, the hazard ratio is the time ratio ** -shape."""
     spec = posterior.spec
     family, link = spec.distribution.family, spec.distribution.link
-    own = (family.ratio or family.location) if link == "log" else _LINK_RATIOS.get(link)
-    if own is None:
+    kind = (family.ratio or family.location) if link == "log" else _LINK_RATIOS.get(link)
+    if kind is None:
         raise ValueError(f"Under the {link} link the coefficients are not the logs of ratios.")
-    if wanted is True or wanted == own:
-        return Ratio(own)
+    if wanted is True or wanted == kind:
+        return Ratio(kind)
     names = [parameter.name for parameter in family.parameters]
     varies = any(spec.predictors[name].has_formula for name in names)
     if wanted != "hazard" or family.hazard_power is None or varies:
         raise ValueError(
             f"This {family.name} model has no single {wanted} ratio; its coefficients are "
-            f"{own!r} ratios. Use ratios=True, or predict at chosen times."
+            f"{kind!r} ratios. Use ratios=True, or predict at chosen times."
         )
     return Ratio("hazard", family.hazard_power(*(posterior.draws[Name(name)] for name in names)))
 
@@ -71,7 +68,7 @@ def _further_ratio(parameter: str, link: str) -> Ratio:
 
 def _shaping_columns(spec: Specification) -> set[str]:
     """The columns in the formulas of the family's other parameters, tve() included."""
-    sides = [spec.predictors[own.name].side for own in spec.distribution.family.parameters]
+    sides = [spec.predictors[p.name].side for p in spec.distribution.family.parameters]
     return {name for side in sides for name in side.columns(factors=False)}
 
 
