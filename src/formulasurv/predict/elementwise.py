@@ -113,13 +113,16 @@ class Truncated:
         cells, count = np.arange(len(until)), np.maximum(self.lower + 1, 0)
         total, last = np.zeros(len(until)), np.minimum(self.upper, self.trials)
         while len(cells):
-            probability = np.exp(self[cells]._log_between(count, count) - log_inside[cells])
+            linear = [values[cells] for values in self.linear]
+            fields = {"lower": count, "upper": count, "trials": self.trials[cells]}
+            log_mass = log_probability(self.distribution, linear, **fields)
+            probability = np.exp(log_mass - log_inside[cells])
             yield cells, count, probability
             total[cells] += probability
             goes_on = (total[cells] < until[cells]) & (count < last[cells])
             cells, count = cells[goes_on], count[goes_on] + 1
 
     def _log_between(self, lower: Floats, upper: Floats | float) -> Floats:
-        """log P(lower < Y <= upper) before truncation, or log P(Y = lower) if they are equal."""
+        """log P(lower < Y <= upper), before truncation."""
         fields = {"lower": lower, "upper": upper, "trials": self.trials}
         return log_probability(self.distribution, self.linear, **fields)

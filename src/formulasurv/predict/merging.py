@@ -3,10 +3,10 @@
 The locations are sorted into narrow bins. Each bin is replaced by the two weighted points that have
 its total weight, mean m, variance v and third central moment k (the two-point Gauss rule):
 
-    m + s -+ r, with weights (1 +- s / r) / 2,   where s = k / (2 v) and r = sqrt(s^2 + v).
+    m + s - r with weight (1 + s / r) / 2,   and   m + s + r with weight (1 - s / r) / 2,
 
-That is exact for a cubic, and changes an average by about one part in 100,000. Arrays are
-(draws, rows).
+where s = k / (2 v) and r = sqrt(s^2 + v). That is exact for a cubic, and changes an average by
+about one part in 100,000. Arrays are (draws, rows).
 """
 
 import numpy as np

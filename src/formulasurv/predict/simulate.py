@@ -26,7 +26,8 @@ def simulate(
 
     location = np.broadcast_arrays(*linear, rows.trials)[0]
     possible = np.isfinite(location) & ~distribution.domain.excludes(location)
-    linear = [np.where(possible, location, 1.0), *linear[1:]]
+    location = np.where(possible, location, 1.0)
+    linear = [location, *linear[1:]]
     cells = Truncated.of(distribution, linear, rows)
     result = draw(linear, cells.trials)
     if rows.truncated.any():
@@ -34,11 +35,10 @@ def simulate(
             outside = np.nonzero((result <= cells.lower) | (result > cells.upper))
             if not len(outside[0]):
                 break
-            missed = cells[outside]
             if attempt < _REJECTION_ROUNDS:
-                result[outside] = draw(missed.linear, missed.trials)
+                result[outside] = draw([v[outside] for v in cells.linear], cells.trials[outside])
             else:
-                result[outside] = missed.quantile(rng.random(len(outside[0])))
+                result[outside] = cells[outside].quantile(rng.random(len(outside[0])))
     return np.where(possible, result, np.nan)
 
 

@@ -77,8 +77,9 @@ def _log_likelihood_of_individuals(posterior: Posterior, units: Observations) ->
 
 
 def _add_prior_groups(
-    tree: xr.DataTree, posterior: Posterior, replicated: Data | None, rng: np.random.Generator
+    tree: xr.DataTree, posterior: Posterior, data: Data | None, rng: np.random.Generator
 ) -> None:
+    """Also `prior_predictive`, if there are `data` to replicate."""
     with _if_possible("log_prior"):
         total = label_draws(log_prior(posterior), posterior.settings.chains, {})
         tree["log_prior"] = total.to_dataset(name="total")
@@ -87,9 +88,9 @@ def _add_prior_groups(
         settings = replace(posterior.settings, draws=_PRIOR_DRAWS, chains=1, method=PRIOR)
         prior = Posterior(posterior.spec, draws, settings)
         tree["prior"] = prior.tree()["prior"].to_dataset()
-        if replicated:
+        if data:
             with _if_possible("prior_predictive"):
-                tree["prior_predictive"] = replicated.replicates(prior, rng)
+                tree["prior_predictive"] = data.replicates(prior, rng)
 
 
 @contextmanager
