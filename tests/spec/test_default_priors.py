@@ -172,3 +172,10 @@ def test_a_dose_that_kills_before_the_first_inspection_sets_no_bound_on_the_slop
     formula = "Surv(start, end, type='interval2') ~ dose"
     right = fs.fit(formula, data[:80], "gamma", seed=1).summary().loc["dose"]
     assert_near(fs.fit(formula, data, "gamma", seed=1), "dose", right["median"], right["sd"])
+
+
+def test_a_generalised_gamma_whose_likelihood_rises_for_ever_keeps_its_default():
+    rng = np.random.default_rng(6)
+    data = {"t": rng.gamma(3, 2, 40), "kind": rng.choice(["none", "right", "left"], 40)}
+    model = fs.Model(["t | cens(kind) ~ x", "cure ~ 1"], data | {"x": range(40)}, "gengamma")
+    assert "normal(0, 1.5)  (default)" in str(model)

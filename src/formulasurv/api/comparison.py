@@ -71,9 +71,11 @@ def compare(
     if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
         raise ValueError("Give a dict of named fits, such as {'gamma': first, 'weibull': second}.")
     posteriors = {name: fit._posterior for name, fit in fits.items()}
-    records = alignment.align({name: posterior.spec for name, posterior in posteriors.items()})
+    records = alignment.match_records(
+        {name: posterior.spec for name, posterior in posteriors.items()}
+    )
     units = {name: units_of(posterior, by) for name, posterior in posteriors.items()}
-    orders = alignment.align_units(units, records)
+    orders = alignment.match_units(units, records)
     scores = {
         name: loo.leave_one_out(posteriors[name], units[name], refit, executor) for name in fits
     }

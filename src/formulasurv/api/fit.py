@@ -639,7 +639,7 @@ class Fit[Model](FitPlots):
         ['sex', 'value', 'observed', 'lower', 'median', 'upper']
         """
         split = Split.of(self._posterior.spec, by)
-        parts = replicates.replicate(self._posterior, split, draws, seed)
+        parts = replicates.replicated_ecdfs(self._posterior, split, draws, seed)
         return replicates.ecdf_table(parts, split, prob)
 
     def bands_data(

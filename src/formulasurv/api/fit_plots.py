@@ -79,7 +79,7 @@ class FitPlots:
         spec, overlay = self._posterior.spec, kind == "overlay"
         split, label = Split.of(spec, by), observed.value_label(spec)
         count = draws or (_OVERLAID_REPLICATES if overlay else None)
-        parts = replicates.replicate(self._posterior, split, count, seed)
+        parts = replicates.replicated_ecdfs(self._posterior, split, count, seed)
         source = "prior" if self._posterior.is_prior else "posterior"
         return plots.draw_ecdfs(parts, label, split.title, source, diff, overlay, prob, ax)
 

@@ -53,7 +53,7 @@ def _facts(spec: Specification) -> list[tuple[str, str]]:
     predicted = family.location if link == "identity" else f"{link}({family.location})"
     if success is not None:
         predicted += f" of {success!r}"
-    predicted += "".join(f" {modifier.inner_part}" for modifier in distribution.modifiers)
+    predicted += "".join(f" {modifier.formula_describes}" for modifier in distribution.modifiers)
     facts = [
         ("Formula", spec.formulas[0]),
         *(("", further) for further in spec.formulas[1:]),

@@ -90,7 +90,7 @@ def simulate_study(spec: Specification, truth: Linear, rng: np.random.Generator)
         values = np.maximum(values, np.finfo(float).tiny)
         if not (records.exact.all() and np.isfinite(values).all()):
             # Follow-up ends where the data's did, which keeps the cured from having a time.
-            end = records.shown.max()
+            end = records.representative.max()
     seen = outcome.observation.observe(records, rows, values, rng, end)
     seen = replace(seen, lower=seen.lower[0], upper=seen.upper[0])
     return replace(spec, outcome=replace(outcome, records=seen, rows=rows))

@@ -76,7 +76,7 @@ def observed_data(spec: Specification, by: By, hue: By) -> Observed:
     counted = spec.records.weight > 0
     records, rows = spec.records[counted], spec.outcome.rows[counted]
     strips, hues = Split.of(spec, by), Split.of(spec, by if hue is None else hue)
-    points = pd.DataFrame({"value": records.shown, "strip": strips.codes[rows]})
+    points = pd.DataFrame({"value": records.representative, "strip": strips.codes[rows]})
     points["hue"] = np.array(hues.levels, dtype=object)[hues.codes[rows]]
     points["censored"] = ~records.exact
     curves, label = observed_curves(spec, hues), value_label(spec)

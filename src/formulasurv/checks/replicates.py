@@ -9,7 +9,7 @@ from formulasurv.checks.observed import records_by_level, records_to_estimate
 from formulasurv.helpers.arrays import Bools, Floats, Ints, chunks, thin
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import Records, turnbull
-from formulasurv.likelihood.estimators import needs_cells, product_limit
+from formulasurv.likelihood.estimators import needs_turnbull, product_limit
 from formulasurv.predict.intervals import check_prob, interval
 from formulasurv.predict.pointwise import thin_draws
 from formulasurv.predict.prediction import beside
@@ -46,7 +46,7 @@ def ecdf_table(parts: list[Replicated], split: Split, prob: float) -> pd.DataFra
     return beside(labels.reset_index(drop=True), pd.concat(tables, ignore_index=True))
 
 
-def replicate(
+def replicated_ecdfs(
     posterior: Posterior, split: Split, draws: int | None, seed: int | None
 ) -> list[Replicated]:
     if draws is not None and draws < 1:
@@ -60,7 +60,7 @@ def replicate(
     for level, chosen in records_by_level(spec, split).items():
         here = np.isin(individuals, chosen)
         real, replicates = _replicate_level(linear, seen, individuals[here], weight[here], rng)
-        if needs_cells(seen[chosen]):
+        if needs_turnbull(seen[chosen]):
             cells = turnbull.Cells(seen[chosen], turnbull.MOST_EDGES)
             parts.append(Replicated(level, *_by_turnbull(real, replicates, cells)))
         else:
@@ -70,7 +70,7 @@ def replicate(
 
 def _replicate_count(seen: Records, individuals: int) -> int:
     affordable = _SIMULATED_CELLS // individuals
-    if needs_cells(seen):
+    if needs_turnbull(seen):
         cells = turnbull.Cells(seen, turnbull.MOST_EDGES)
         affordable = min(affordable, _ESTIMATED_CELLS // cells.count)
     return int(np.clip(affordable, 100, 1000))

@@ -13,7 +13,7 @@ from formulasurv.likelihood import Support
 from formulasurv.spec import Specification
 
 
-def align(specs: Mapping[str, Specification]) -> dict[str, Ints]:
+def match_records(specs: Mapping[str, Specification]) -> dict[str, Ints]:
     """For each model, the order in which its records match the first model's."""
     (first_name, first), *_ = specs.items()
     orders = {}
@@ -72,7 +72,7 @@ def _response_table(spec: Specification) -> Floats:
     return np.column_stack([lower, records.upper, *window, records.weight])
 
 
-def align_units(units: Mapping[str, Units], records: Mapping[str, Ints]) -> dict[str, Ints]:
+def match_units(units: Mapping[str, Units], records: Mapping[str, Ints]) -> dict[str, Ints]:
     """For each model, the order in which its units match the first model's."""
     paired = []
     for name, order in records.items():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.data.frames import refuse_rows
-from formulasurv.data.spelling import look
+from formulasurv.data.spelling import normal_form
 from formulasurv.errors import listing, unknown, warn
 from formulasurv.formula.syntax import Call, Node, Operation, columns_of
 
@@ -88,9 +88,9 @@ def _position(label: Any, levels: Sequence[Any]) -> int:
     """Where the label is, or else one that looks like it, such as '2' for 2; otherwise -1."""
     if label in levels:
         return levels.index(label)
-    looks = [_look(level) for level in levels]
-    return looks.index(_look(label)) if _look(label) in looks else -1
+    forms = [_normal_form(level) for level in levels]
+    return forms.index(_normal_form(label)) if _normal_form(label) in forms else -1
 
 
-def _look(label: Any) -> str:
-    return str(label).upper() if isinstance(label, bool) else look(label)  # R writes 'TRUE'
+def _normal_form(label: Any) -> str:
+    return str(label).upper() if isinstance(label, bool) else normal_form(label)  # R writes 'TRUE'

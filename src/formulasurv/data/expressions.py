@@ -10,7 +10,7 @@ from scipy import special
 
 from formulasurv.data import categories
 from formulasurv.data.frames import refuse_rows
-from formulasurv.data.spelling import check_distinct, check_known, gist, look
+from formulasurv.data.spelling import check_distinct, check_known, loose_form, normal_form
 from formulasurv.data.text_cells import parse_numbers
 from formulasurv.errors import DataError, FormulaError, unknown, warn
 from formulasurv.formula import syntax
@@ -220,9 +220,9 @@ class Evaluator:
 
 def _as_spelt(label: str, column: pd.Series, name: str) -> str:
     """A formula's label as the column spells it. A near miss would silently count as unequal."""
-    near = [own for own in column.unique() if gist(own) == gist(label)]
+    near = [own for own in column.unique() if loose_form(own) == loose_form(label)]
     check_distinct(near, column, name)
-    alike = (own for own in near if look(own) == look(label))
+    alike = (own for own in near if normal_form(own) == normal_form(label))
     return label if label in near else next(alike, label)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api import types as dtypes
 
 from formulasurv.data.sources import from_columns, from_table
-from formulasurv.data.spelling import look, unified
+from formulasurv.data.spelling import normal_form, unified
 from formulasurv.errors import DataError, counted, listing, unknown, warn
 from formulasurv.helpers.arrays import Bools
 
@@ -44,8 +44,8 @@ def as_frame(data: Data, needed: Sequence[str] = ()) -> pd.DataFrame:
 
 def _spelt(headers: Iterable[object], needed: Sequence[str]) -> list[str]:
     names = [str(header) for header in headers]
-    absent = {look(name): name for name in needed if name not in names}
-    return [name if name in needed else absent.get(look(name), name) for name in names]
+    absent = {normal_form(name): name for name in needed if name not in names}
+    return [name if name in needed else absent.get(normal_form(name), name) for name in names]
 
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
-from formulasurv.data.spelling import check_distinct, look
+from formulasurv.data.spelling import check_distinct, normal_form
 from formulasurv.data.text_cells import refuse_spreadsheet_errors
 from formulasurv.errors import DataError, listing, warn
 from formulasurv.formula.right_side import Product, term_name
@@ -49,9 +49,9 @@ def match_levels(column: pd.Series, levels: Sequence[Any]) -> tuple[Ints, list[A
     places = [exact.get(str(label), -1) for label in found]
     unseen: list[Any] = []
     if -1 in places:
-        alike = {look(level): position for position, level in enumerate(levels)}
+        alike = {normal_form(level): position for position, level in enumerate(levels)}
         for i in np.flatnonzero(np.array(places) < 0):
-            places[i] = alike.get(look(found[i]), len(levels) + len(unseen))
+            places[i] = alike.get(normal_form(found[i]), len(levels) + len(unseen))
             if places[i] >= len(levels):
                 unseen.append(found[i])
     return np.array(places, dtype=np.int64)[codes], unseen

@@ -6,7 +6,7 @@ import pandas as pd
 
 from formulasurv.data import frames
 from formulasurv.data.expressions import as_numbers
-from formulasurv.data.spelling import look
+from formulasurv.data.spelling import normal_form
 from formulasurv.errors import DataError
 
 
@@ -52,7 +52,11 @@ def from_wide(
             f"time, series and count need different names, not {(time, series, count)}."
         )
     # Every column is needed, so none of a dict's may be left out for having other rows.
-    others = [str(k) for k in data if look(k) != look(time)] if isinstance(data, Mapping) else []
+    others = (
+        [str(k) for k in data if normal_form(k) != normal_form(time)]
+        if isinstance(data, Mapping)
+        else []
+    )
     sheet = frames.as_frame(data, [time, *others])
     sheet = frames.select(sheet, [time, *sheet.columns])
     counts = pd.DataFrame(

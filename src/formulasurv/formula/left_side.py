@@ -62,6 +62,11 @@ class LeftSide:
         return self.trials is not None or self.failures is not None
 
     @property
+    def trials_nodes(self) -> list[Node | None]:
+        """What gives a row's number of trials: that number, or its failures and successes."""
+        return [self.trials] if self.failures is None else [self.failures, self.value]
+
+    @property
     def describes_times(self) -> bool:
         marks = (self.censoring, self.event, self.window_lower, self.window_upper, self.time)
         return self.surv_type is not None or any(mark is not None for mark in marks)

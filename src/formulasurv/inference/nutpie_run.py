@@ -30,7 +30,7 @@ class Tuning:
 
     warmup: int
     options: Mapping[str, Any] = field(default_factory=dict)
-    """For `nutpie.sample`. Each must leave the posterior exact, as tests/test_exactness.py checks:
+    """For `nutpie.sample`. Each must leave the posterior exact, as test_exactness.py checks:
     `extra_doublings` and `mindepth` do not."""
 
 

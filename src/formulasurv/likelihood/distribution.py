@@ -24,9 +24,9 @@ class Modifier(ABC):
     """
 
     parameter: ClassVar[Parameter]
-    inner_part: ClassVar[str]
+    formula_describes: ClassVar[str]
     """In words, whom the main formula describes once this applies."""
-    whole: ClassVar[str]
+    predictions_describe: ClassVar[str]
     """Likewise, whom predictions describe."""
     log_probability: ClassVar[Callable[..., None]]
     """Compiled, with the arguments of `blocks.log_probability`. It calls that for the inner

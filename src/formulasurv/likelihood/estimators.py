@@ -44,7 +44,7 @@ def product_limit(time: Floats, event: Bools, entry: Floats, weight: Floats, at:
     return 1 - survival[np.searchsorted(time[first], at, side="right")]
 
 
-def needs_cells(records: Records) -> bool:
+def needs_turnbull(records: Records) -> bool:
     """Whether the records hold more than right censoring and delayed entry."""
     is_interval = ~records.exact & np.isfinite(records.upper)
     return bool(is_interval.any() or np.isfinite(records.window_upper).any())
@@ -53,7 +53,7 @@ def needs_cells(records: Records) -> bool:
 def observed_cdf(records: Records) -> tuple[Floats, Floats]:
     """The values at which the estimate steps, and its height there."""
     records = records[records.weight > 0]
-    if needs_cells(records):
+    if needs_turnbull(records):
         cells = turnbull.Cells(records)
         survival = turnbull.estimate(*turnbull.tallies(cells, records), cells)
         return cells.edges, turnbull.cdf_at_edges(survival)[0]

@@ -56,7 +56,7 @@ class Records:
         return ~self.exact & (self.upper >= self.window_upper)
 
     @property
-    def shown(self) -> Floats:
+    def representative(self) -> Floats:
         """One number for each record: its upper bound, or else its lower."""
         return np.where(np.isfinite(self.upper), self.upper, self.lower)
 

@@ -38,7 +38,11 @@ class AlongPredictor:
     def observed(self) -> tuple[pd.DataFrame, Floats | None]:
         """The data's points, and their trials if they have any."""
         spec, records = self.spec, self.spec.records
-        points = {"x": spec.frame[self.x].array, "y": records.shown, "censored": ~records.exact}
+        points = {
+            "x": spec.frame[self.x].array,
+            "y": records.representative,
+            "censored": ~records.exact,
+        }
         has_trials = spec.distribution.family.support is Support.SUCCESSES
         return pd.DataFrame(points), records.trials if has_trials else None
 

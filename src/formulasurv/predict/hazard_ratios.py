@@ -59,7 +59,7 @@ def hazard_ratio_tables(
     notes = [typical.held_note(row[[name for name in rest if name not in by]])]
     if spec.factors:
         notes.append(f"in a typical {' and '.join(spec.factors)}")
-    notes += [modifier.whole for modifier in spec.distribution.modifiers]
+    notes += [modifier.predictions_describe for modifier in spec.distribution.modifiers]
     return tables, "; ".join(filter(None, notes))
 
 
@@ -68,7 +68,7 @@ def _times(spec: Specification) -> Floats:
     records = spec.records
     events = records[np.isfinite(records.upper) & (records.weight > 0)]
     seen = events if len(events) else records
-    first, last = typical.weighted_quantiles(seen.shown, [0.02, 1], seen.weight)
+    first, last = typical.weighted_quantiles(seen.representative, [0.02, 1], seen.weight)
     return np.linspace(first, last, _POINTS)
 
 

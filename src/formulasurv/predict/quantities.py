@@ -10,8 +10,7 @@ import pandas as pd
 from formulasurv.data.expressions import as_numbers
 from formulasurv.data.frames import refuse_rows
 from formulasurv.errors import DataError, unknown
-from formulasurv.formula.left_side import LeftSide
-from formulasurv.formula.syntax import Node, columns_of
+from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.likelihood import Records, Support
@@ -92,7 +91,7 @@ class Quantity:
         if not self._reads_response_terms:
             return []
         left = self.spec.outcome.left
-        return columns_of(*trials_terms(left), left.window_lower, left.window_upper)
+        return columns_of(*left.trials_nodes, left.window_lower, left.window_upper)
 
     def given_times(self, frame: pd.DataFrame) -> Floats:
         """The time that each row is known to have survived."""
@@ -193,11 +192,6 @@ class Quantity:
             family_values = natural[: 1 + len(family.parameters)]
             return mixture.average(family.derived[self.kind](*family_values))
         return mixture.average(dict(zip(distribution.links, natural, strict=True))[self.kind])
-
-
-def trials_terms(left: LeftSide) -> list[Node | None]:
-    """The expressions that give a row's number of trials: itself, or failures and successes."""
-    return [left.trials] if left.failures is None else [left.trials, left.failures, left.value]
 
 
 def _checked_points(kind: str, at: Any) -> Floats:

@@ -7,7 +7,7 @@ from formulasurv.data import frames
 from formulasurv.errors import DataError
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
-from formulasurv.predict.quantities import Quantity, trials_terms
+from formulasurv.predict.quantities import Quantity
 from formulasurv.spec import Specification
 from formulasurv.spec.outcome.response import read_trials, read_weights
 
@@ -69,4 +69,4 @@ def row_weights(spec: Specification, frame: pd.DataFrame, by_size: bool = True) 
 def _weighting_columns(spec: Specification) -> list[list[str]]:
     """The columns of the weights, of the trials, and of running totals' series."""
     left = spec.outcome.left
-    return [columns_of(left.weights), columns_of(*trials_terms(left)), columns_of(left.series)]
+    return [columns_of(left.weights), columns_of(*left.trials_nodes), columns_of(left.series)]

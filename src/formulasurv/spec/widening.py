@@ -31,7 +31,7 @@ _WORTH_WIDENING = 1.7
 _REJECTED, _ACCEPTED = 2.0, 1.0
 """Losses of log-likelihood. The first is about the edge of a 95% confidence interval."""
 _MOST_ROUNDS = 20
-_RUN_AWAY = 1e5
+_RUN_AWAY, _RUN_AWAY_IF_UNITLESS = 1e5, 10
 """An estimate that is this many default widths out is no estimate."""
 
 
@@ -58,13 +58,17 @@ def widen_defaults(spec: Specification) -> Specification:
 def _has_run_away(spec: Specification, fit: QuickFit, mle: Estimates) -> bool:
     """Whether the search climbed a ridge that rises for ever, until rounding stopped it.
 
-    That happens where the only event is at the last time, and a hazard can be a spike there.
+    That happens where the only event is at the last time, and a hazard can be a spike there; and
+    in the generalised gamma, whose likelihood may rise for ever with Q as sigma shrinks.
     """
+    parameters = spec.distribution.family.parameters
+    unitless = [Name(p.name) for p in parameters if p.link == "identity" and not p.unit_power]
     distances = np.abs(mle.values - fit.centres)
-    return any(
-        distances[i] > max(_DETERMINED * mle.errors[i], _RUN_AWAY * _width(prior, fit.links[i]))
-        for i, prior in _defaults(spec, fit).items()
-    )
+    for i, prior in _defaults(spec, fit).items():
+        widths = _RUN_AWAY_IF_UNITLESS if fit.names[i] in unitless else _RUN_AWAY
+        if distances[i] > max(_DETERMINED * mle.errors[i], widths * _width(prior, fit.links[i])):
+            return True
+    return False
 
 
 def _defaults(spec: Specification, fit: QuickFit) -> dict[int, Prior]:

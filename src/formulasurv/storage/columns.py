@@ -19,7 +19,7 @@ def encode_column(column: pd.Series) -> tuple[Any, dict[str, Any]]:
         return categories.codes.to_numpy(), {"kind": kind, "labels": labels}
     if column.dtype.kind in "Mm":
         kind = "date" if column.dtype.kind == "M" else "duration"
-        return column.array.asi8, {"kind": kind, "unit": column.dt.unit}
+        return column.values.view("int64"), {"kind": kind, "unit": column.dt.unit}
     if column.hasnans and column.dtype.kind in "iu":  # floats would round long labels
         codes, values = pd.factorize(column)
         return codes, {"kind": "integer", "values": values.tolist(), "dtype": column.dtype.name}

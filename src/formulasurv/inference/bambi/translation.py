@@ -99,7 +99,7 @@ class Translation:
     def observed(self, records: Records) -> list[Floats]:
         """What Bambi takes for the response: the values, and any trials that its family needs."""
         support = self.spec.distribution.family.support
-        shown = np.nan_to_num(records.shown, neginf=0)
+        shown = np.nan_to_num(records.representative, neginf=0)
         if self.is_native and support is Support.SUCCESSES:
             return [shown.astype(int), records.trials.astype(int)]
         return [shown.astype(int) if self.is_native and support.discrete else shown]

@@ -35,8 +35,8 @@ def _with_cure(
 
 class Cure(Modifier):
     parameter = Parameter("cure", "beta(1, 1)", "logit")
-    inner_part = "among the uncured"
-    whole = "cured and uncured together"
+    formula_describes = "among the uncured"
+    predictions_describe = "cured and uncured together"
     log_probability = staticmethod(_with_cure)
 
     def suits(self, family: Family) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from formulasurv.errors import counted
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Records, Support, turnbull
-from formulasurv.likelihood.estimators import needs_cells, product_limit
+from formulasurv.likelihood.estimators import needs_turnbull, product_limit
 from formulasurv.spec.outcome.observation import Observation
 
 
@@ -32,7 +32,7 @@ class ByRow(Observation):
     def _bounds(
         self, records: Records, rows: Ints, values: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        if needs_cells(records) and not records.exact.all():
+        if needs_turnbull(records) and not records.exact.all():
             return _borrow_intervals(records, values, rng)
         ends = _censoring_times(records, len(values), rng)
         return np.minimum(values, ends), np.where(values <= ends, values, np.inf)
