@@ -153,7 +153,7 @@ def observed_studies(design, truth, *, cured=0.0, ends=False):
     )
     values[(rng.random(shape) < cured) & np.isinf(real.window_upper)] = np.inf
     return values, observation.observe(
-        real, rows, values, rng, real.shown.max() if ends else np.inf
+        real, rows, values, rng, real.representative.max() if ends else np.inf
     )
 
 
@@ -204,7 +204,7 @@ def test_bounds_hold_the_value_and_lie_in_the_window(design, ends):
 @pytest.mark.parametrize("design", [design for design in DESIGNS if DESIGNS[design] == "weibull"])
 def test_no_event_is_seen_after_the_end_and_the_cured_are_right_censored(design):
     values, seen = observed_studies(design, "higher", cured=0.3, ends=True)
-    end = real_study(design)[1].shown.max()
+    end = real_study(design)[1].representative.max()
     assert (values > end).any()
     assert not seen.exact[values > end].any()
     assert np.isfinite(seen.lower[np.isinf(values)]).all()
