@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parents[1] / "src/formulasurv/data/leaf_discs.csv"
+DATA = Path(__file__).resolve().parents[1] / "src/formulasurv/data/bundled/leaf_discs.csv"
 SCRIPTS = {
     "formulasurv": """
 import pandas as pd, formulasurv as fs
