@@ -152,9 +152,17 @@ def observed_studies(design, truth, *, cured=0.0, ends=False):
         rng.uniform(source.sf(real.window_upper), source.sf(real.window_lower), shape)
     )
     values[(rng.random(shape) < cured) & np.isinf(real.window_upper)] = np.inf
-    return values, observation.observe(
-        real, rows, values, rng, real.representative.max() if ends else np.inf
+    return values, observe(
+        observation, real, rows, values, rng, real.representative.max() if ends else np.inf
     )
+
+
+def observe(observation, real, *arguments):
+    """All the studies in one `Records`, with a row of bounds for each."""
+    lower, upper = zip(
+        *((s.lower, s.upper) for s in observation.observe(real, *arguments)), strict=True
+    )
+    return replace(real, lower=np.array(lower), upper=np.array(upper))
 
 
 def pooled(studies):
@@ -245,7 +253,7 @@ def test_each_kind_of_record_is_as_common_as_in_the_data(design):
 def test_a_censored_row_keeps_its_time_and_an_event_is_followed_at_least_as_long():
     observation, real, rows = real_study(right_censored)
     never = np.full((STUDIES, SIZE), np.inf)
-    ends = observation.observe(real, rows, never, np.random.default_rng(1), np.inf).lower
+    ends = observe(observation, real, rows, never, np.random.default_rng(1), np.inf).lower
     assert (ends[:, ~real.exact] == real.lower[~real.exact]).all()
     assert (ends[:, real.exact] >= real.lower[real.exact]).all()
     # The real follow-up was uniform up to 25. Few rows are left to show it past 15.
@@ -258,7 +266,8 @@ def test_running_totals_are_seen_at_the_inspections_of_their_own_series():
     outcome = fs.Model("y | trials(1) + cumulative(day, dish) ~ 1", data)._spec.outcome
     individuals = outcome.individuals(2)[0]
     values = np.repeat([[1.0], [3.0], [5.5], [7.0]], 2, axis=1)
-    seen = outcome.observation.observe(
+    seen = observe(
+        outcome.observation,
         outcome.records[individuals],
         outcome.rows[individuals],
         values,

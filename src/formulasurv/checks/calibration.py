@@ -91,6 +91,5 @@ def simulate_study(spec: Specification, truth: Linear, rng: np.random.Generator)
         if not (records.exact.all() and np.isfinite(values).all()):
             # Follow-up ends where the data's did, which keeps the cured from having a time.
             end = records.representative.max()
-    seen = outcome.observation.observe(records, rows, values, rng, end)
-    seen = replace(seen, lower=seen.lower[0], upper=seen.upper[0])
+    (seen,) = outcome.observation.observe(records, rows, values, rng, end)
     return replace(spec, outcome=replace(outcome, records=seen, rows=rows))

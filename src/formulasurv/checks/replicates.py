@@ -1,12 +1,13 @@
 """The table behind `plot_ppc_ecdf`: replicates that were observed as the data were."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from formulasurv.checks.observed import records_by_level, records_to_estimate
-from formulasurv.helpers.arrays import Bools, Floats, Ints, chunks, thin
+from formulasurv.helpers.arrays import Floats, Ints, chunks, thin
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import Records, turnbull
 from formulasurv.likelihood.estimators import needs_turnbull, product_limit
@@ -59,12 +60,17 @@ def replicated_ecdfs(
     parts = []
     for level, chosen in records_by_level(spec, split).items():
         here = np.isin(individuals, chosen)
-        real, replicates = _replicate_level(linear, seen, individuals[here], weight[here], rng)
+        real = replace(seen[individuals[here]], weight=weight[here])
+        rows, truth = (
+            spec.outcome.rows[individuals[here]],
+            _simulate(linear, individuals[here], rng),
+        )
+        replicates = spec.outcome.observation.observe(real, rows, truth, rng, end=np.inf)
         if needs_turnbull(seen[chosen]):
             cells = turnbull.Cells(seen[chosen], turnbull.MOST_EDGES)
             parts.append(Replicated(level, *_by_turnbull(real, replicates, cells)))
         else:
-            parts.append(Replicated(level, *_by_product_limit(real, replicates)))
+            parts.append(Replicated(level, *_by_product_limit(real, replicates, truth)))
     return parts
 
 
@@ -76,42 +82,39 @@ def _replicate_count(seen: Records, individuals: int) -> int:
     return int(np.clip(affordable, 100, 1000))
 
 
-def _replicate_level(
-    linear: Linear, seen: Records, individuals: Ints, weight: Floats, rng: np.random.Generator
-) -> tuple[Records, Records]:
-    """These individuals' records, and what would have been recorded of them under each draw."""
+def _simulate(linear: Linear, individuals: Ints, rng: np.random.Generator) -> Floats:
+    """Uncensored values, as (draws, individuals)."""
     outcome = linear.spec.outcome
-    rows, records = outcome.rows[individuals], outcome.records[individuals]
-    linear, real = linear[rows], replace(seen[individuals], weight=weight)
+    linear, records = linear[outcome.rows[individuals]], outcome.records[individuals]
     parts = (linear.at_draws(part).values() for part in chunks(linear.count, len(records)))
-    values = np.concatenate([simulate(outcome.distribution, part, records, rng) for part in parts])
-    return real, outcome.observation.observe(real, rows, values, rng, end=np.inf)
+    return np.concatenate([simulate(outcome.distribution, part, records, rng) for part in parts])
 
 
-def _by_product_limit(real: Records, replicates: Records) -> tuple[Floats, Floats, Floats]:
+def _by_product_limit(
+    real: Records, replicates: Iterable[Records], truth: Floats
+) -> tuple[Floats, Floats, Floats]:
     """Kaplan-Meier's estimates: some values, the data's curve at them, and the replicates'."""
     values = np.unique(real.lower[np.isfinite(real.lower)])
     if len(values) > _MOST_VALUES:
         values = np.unique(np.quantile(values, np.linspace(0, 1, 300), method="nearest"))
     if real.exact.all():
         # Between and beyond the data, the band needs points of its own.
-        sample, shares = replicates.lower[:, thin(len(real), 100)], np.linspace(0.005, 0.995, 50)
+        sample, shares = truth[:, thin(len(real), 100)], np.linspace(0.005, 0.995, 50)
         extra = np.quantile(sample[np.isfinite(sample)], shares, method="nearest")
         values = np.union1d(values, extra)
 
-    def estimate(times: Floats, is_event: Bools) -> Floats:
-        return product_limit(times, is_event, real.window_lower, real.weight, values)
+    def estimate(study: Records) -> Floats:
+        return product_limit(study.lower, study.exact, study.window_lower, study.weight, values)
 
-    curves = np.array(list(map(estimate, replicates.lower, replicates.exact)))
-    return values, estimate(real.lower, real.exact), curves
+    return values, estimate(real), np.array(list(map(estimate, replicates)))
 
 
 def _by_turnbull(
-    real: Records, replicates: Records, cells: turnbull.Cells
+    real: Records, replicates: Iterable[Records], cells: turnbull.Cells
 ) -> tuple[Floats, Floats, Floats]:
     """The same by Turnbull's estimate, for data that Kaplan-Meier's cannot take."""
     intervals, windows = turnbull.tallies(cells, real)
     observed = turnbull.estimate(intervals, windows, cells)
-    spans = cells.spans(replicates.lower, replicates.upper)
+    spans = np.array([cells.spans(study.lower, study.upper) for study in replicates])
     curves = turnbull.replicate_estimates(spans, real.weight, windows, cells)
     return cells.edges, turnbull.cdf_at_edges(observed)[0], turnbull.cdf_at_edges(curves)

@@ -31,14 +31,15 @@ class ByRow(Observation):
 
     def _bounds(
         self, records: Records, rows: Ints, values: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
+    ) -> Iterable[tuple[Floats, Floats]]:
         if needs_turnbull(records) and not records.exact.all():
-            return _borrow_intervals(records, values, rng)
-        ends = _censoring_times(records, len(values), rng)
-        return np.minimum(values, ends), np.where(values <= ends, values, np.inf)
+            return zip(*_borrow_intervals(records, values, rng), strict=True)
+        return _censor_on_the_right(records, values, rng)
 
 
-def _censoring_times(records: Records, studies: int, rng: np.random.Generator) -> Floats:
+def _censor_on_the_right(
+    records: Records, values: Floats, rng: np.random.Generator
+) -> Iterable[tuple[Floats, Floats]]:
     """A censored row keeps its time. An event gets a later one, by the reverse Kaplan-Meier."""
     times, is_event = records.lower, records.exact
     ends = np.append(np.unique(times[~is_event]), np.inf)
@@ -47,8 +48,10 @@ def _censoring_times(records: Records, studies: int, rng: np.random.Generator) -
     cdf = product_limit(leaves, ~is_event, records.window_lower, records.weight, ends[:-1])
     first = np.searchsorted(ends, times)
     passed = np.append(0.0, cdf)[first]
-    drawn = np.searchsorted(cdf, passed + (1 - passed) * rng.random((studies, len(times))))
-    return np.where(is_event, ends[np.maximum(drawn, first)], times)
+    for study in values:
+        drawn = np.searchsorted(cdf, passed + (1 - passed) * rng.random(len(times)))
+        end = np.where(is_event, ends[np.maximum(drawn, first)], times)
+        yield np.minimum(study, end), np.where(study <= end, study, np.inf)
 
 
 def _borrow_intervals(

@@ -1,7 +1,7 @@
 """How responses were observed, so that simulated ones can be observed in the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -30,21 +30,23 @@ class Observation(ABC):
     @abstractmethod
     def _bounds(
         self, records: Records, rows: Ints, values: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """Any bounds must be as likely wherever between them a value lies, or they would tell more
+    ) -> Iterable[tuple[Floats, Floats]]:
+        """Each study's lower and upper bounds.
+
+        Any bounds must be as likely wherever between them a value lies, or they would tell more
         than the likelihood takes from them. That is coarsening at random (Heitjan and Rubin, 1991).
         """
 
     def observe(
         self, records: Records, rows: Ints, values: Floats, rng: np.random.Generator, end: float
-    ) -> Records:
-        """What would be known of these values, (studies, individuals), had they been the data.
+    ) -> Iterator[Records]:
+        """What would be known of each study's values, (studies, individuals), were they the data.
 
         `records` and `rows` have the real ones of each individual. No value past `end` is seen
-        exactly. The result's bounds have the shape of the values.
+        exactly.
         """
-        lower, upper = self._bounds(records, rows, values, rng)
-        is_late = (lower == upper) & (values > end)
-        lower = np.maximum(np.where(is_late, end, lower), records.window_lower)
-        upper = np.minimum(np.where(is_late, np.inf, upper), records.window_upper)
-        return replace(records, lower=lower, upper=upper)
+        for lower, upper in self._bounds(records, rows, values, rng):
+            is_late = (lower == upper) & (lower > end)
+            lower = np.maximum(np.where(is_late, end, lower), records.window_lower)
+            upper = np.minimum(np.where(is_late, np.inf, upper), records.window_upper)
+            yield replace(records, lower=lower, upper=upper)

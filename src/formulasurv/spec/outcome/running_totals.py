@@ -74,7 +74,7 @@ class RunningTotals(Observation):
 
     def _bounds(
         self, records: Records, rows: Ints, values: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
+    ) -> Iterable[tuple[Floats, Floats]]:
         """The inspections of each individual's series that come before and after its time."""
         before, after, times = np.empty_like(values), np.empty_like(values), tie_times(self.time)
         for code in np.unique(self.series[rows]):
@@ -82,7 +82,7 @@ class RunningTotals(Observation):
             cuts = np.unique(np.append(times[self.series == code], [0, np.inf]))
             later = np.clip(np.searchsorted(cuts, values[:, own]), 1, len(cuts) - 1)
             before[:, own], after[:, own] = cuts[later - 1], cuts[later]
-        return before, after
+        return zip(before, after, strict=True)
 
     def records(self, entry: Floats, end: Floats, weight: Floats) -> tuple[Records, Ints]:
         """A record for each row's new events and each series' survivors, and the row of each."""
