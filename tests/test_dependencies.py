@@ -1,5 +1,6 @@
 """`pyproject.toml` declares what the package imports. `make lowest` tries the bounds."""
 
+import re
 import sys
 import tomllib
 from importlib import metadata
@@ -22,3 +23,12 @@ def test_every_imported_library_is_declared():
     }
     assert "numba" in libraries
     assert libraries <= declared
+
+
+def test_no_import_is_hidden_from_the_contracts():
+    """ruff bans the other ways. A folder that loads lazily may offer only its own modules."""
+    package = ROOT / "src" / "formulasurv"
+    assert not [path for path in package.rglob("*.py") if "__import__" in path.read_text()]
+    lines = [line for stub in package.rglob("*.pyi") for line in stub.read_text().splitlines()]
+    assert lines
+    assert all(re.match(r"from \.\w", line) for line in lines)
