@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import ROOT, log_likelihood
+from support import ROOT, fixed, log_likelihood
 
 import formulasurv as fs
 from formulasurv.families import Parameter
+from formulasurv.families.registry import FAMILIES
 
 BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own_family.md").read_text(), re.DOTALL)
 FORMULA = "Surv(time, status) ~ sex"
@@ -83,6 +84,11 @@ def test_an_edited_family_is_compiled_afresh():
     [
         (0, "-log_scale - growth -", "-log_scale -", "density that agrees with its tails"),
         (0, "np.expm1(", "np.exp(", "inverse that agrees"),
+        (1, "(point.value + 1.0) *", "(point.value + 2.0) *", "sum to 1"),
+        (0, "return log_shape +", "return log_shape.value +", "not their .value"),
+        (0, "return log_shape +", "return log_shape * log_shape / log_shape +", "avoid dividing"),
+        (0, 'ratio="time"', 'ratio="hazard"', "doubling its location"),
+        (0, 'links=("log",),\n    param', 'links="log",\n    param', "as tuples"),
         (1, "dual.exp(log_mean -", "dual.exp(-log_mean -", "density that agrees with its tails"),
         (0, "dual.softplus(point", "np.logaddexp(0, point", "lomax family cannot be compiled"),
         (0, "@inline\ndef standardise", "def standardise", "@inline"),
@@ -95,3 +101,15 @@ def test_an_edited_family_is_compiled_afresh():
 def test_a_slip_is_named(which, old, new, says):
     with pytest.raises(ValueError, match=says):
         fs.Model("y ~ 1", {"y": [1, 2, 5]}, defined((old, new))[which])
+
+
+def test_averages_over_groups_allow_for_a_steep_family():
+    """This Weibull, unlike the built-in one, does not state its steepness."""
+    weibull = FAMILIES["weibull"]
+    own = replace(weibull, name="own", steepness=fs.Family.steepness)
+    values, data = {"Intercept": 1, "shape": 15, "1|g_sigma": 1}, {"t": [1, 2], "g": [1, 2]}
+    hazards = [
+        fixed("t ~ (1|g)", data, family, values).predict("hazard", at=[1, 5], groups="average")
+        for family in (own, "weibull")
+    ]
+    assert_allclose(hazards[0]["estimate"], hazards[1]["estimate"], rtol=1e-4)

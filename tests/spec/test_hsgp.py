@@ -296,3 +296,15 @@ def test_a_fit_that_was_saved_with_such_a_slip_still_opens(data, monkeypatch, tm
         saved = prior("hsgp(x, m=5.7, c=2, by='site')", data)
     saved.save(tmp_path / "fit.nc")
     assert fs.load(tmp_path / "fit.nc").predict().equals(saved.predict())
+
+
+def test_a_repeated_term_counts_once(data):
+    twice = prior("hsgp(x, m=5, c=2) + hsgp(x, m=5, c=2)", data)
+    assert twice.predict().equals(prior("hsgp(x, m=5, c=2)", data).predict())
+
+
+@pytest.mark.parametrize("call", ["hsgp(x, m=5, c=2)", "offset(x)", "tve(x)"])
+@pytest.mark.parametrize("right", ["w - {}", "w:{}", "log({})", "(1|{})", "(w:{}|site)"])
+def test_a_special_term_must_stand_alone(data, call, right):
+    with pytest.raises(fs.FormulaError, match="must be added as a term of its own"):
+        fs.Model(f"y ~ {right.format(call)}", data, "gaussian")

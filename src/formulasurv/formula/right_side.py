@@ -66,8 +66,9 @@ def spell_right_side(side: RightSide) -> str:
 
 def read_right_side(node: Node, specials: Collection[str]) -> RightSide:
     """As in R's terms(), `specials` names the functions whose calls are set aside."""
-    side = RightSide()
+    side, apart = RightSide(), ("offset", "tve", *specials)
     for added, part in _summands(node):
+        _refuse_inside(part, added, apart)
         if isinstance(part, Literal) and part.value in (0, 1):
             side.intercept = added == (part.value == 1)
         elif added and isinstance(part, syntax.Bracketed) and _is_bar(part.inner):
@@ -75,7 +76,7 @@ def read_right_side(node: Node, specials: Collection[str]) -> RightSide:
         elif added and isinstance(part, Call) and part.function == "offset":
             side.offsets = list(dict.fromkeys([*side.offsets, part.bind("x")["x"]]))
         elif added and isinstance(part, Call) and part.function in specials:
-            side.specials.append(part)
+            side.specials = list(dict.fromkeys([*side.specials, part]))
         elif added and isinstance(part, Call) and part.function == "tve":
             terms = _expand(part.bind("x")["x"])
             side.varying = _combine("+", side.varying, terms, part)
@@ -83,10 +84,19 @@ def read_right_side(node: Node, specials: Collection[str]) -> RightSide:
         else:
             side.terms = _combine("+" if added else "-", side.terms, _expand(part), part)
     side.terms.sort(key=len)
-    for variable in [*side.variables, *(own for group in side.groups for own in group.factor)]:
-        if isinstance(variable, Call) and variable.function in ("offset", "tve", *specials):
-            raise variable.place.error(f"{variable.function}() must be added as a term of its own.")
     return side
+
+
+def _refuse_inside(part: Node, added: bool, functions: Collection[str]) -> None:
+    """These functions may be the whole of an added part. A group's effects are checked later."""
+    pieces: Iterable[Node] = [part]
+    if added and isinstance(part, Call):
+        pieces = part.children
+    elif isinstance(part, syntax.Bracketed) and _is_bar(part.inner):
+        pieces = part.inner.children[1:]
+    for node in (node for piece in pieces for node in piece.walk()):
+        if isinstance(node, Call) and node.function in functions:
+            raise node.place.error(f"{node.function}() must be added as a term of its own.")
 
 
 def _summands(node: Node, added: bool = True) -> Iterable[tuple[bool, Node]]:

@@ -50,8 +50,9 @@ def entry_point(function: Callable[..., Any], signature: Any, label: str) -> Any
             return cfunc(signature, **_OPTIONS)(function)
         except TypingError as error:
             raise ValueError(
-                f"The code of {label} cannot be compiled. Mark each function @inline, and use the "
-                "functions in `dual`, not NumPy's. The error above has the details."
+                f"The code of {label} cannot be compiled; the error above has the details. Check "
+                "that each function has @inline and the right arguments and results, and that it "
+                "uses `dual` functions on parameters, NumPy's on plain numbers, and no **."
             ) from error
         finally:
             binding.set_option("", "-force-vector-interleave=0")

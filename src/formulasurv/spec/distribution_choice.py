@@ -6,7 +6,7 @@ import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
 from formulasurv.errors import listing
-from formulasurv.families.own import check_own_family
+from formulasurv.families.own import checked_own_family
 from formulasurv.families.registry import FAMILIES, family_named
 from formulasurv.families.spline import SPLINE, Spline, SplineFamily
 from formulasurv.formula.foreign import family_advice
@@ -26,8 +26,7 @@ def choose_family(
     if isinstance(choice, Spline):
         return SPLINE
     if isinstance(choice, Family):
-        check_own_family(choice)
-        return choice
+        return checked_own_family(choice)
     if choice is not None:
         return family_named(choice, family_advice(str(choice)))
     if left.has_trials and left.time is None:
