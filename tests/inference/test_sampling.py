@@ -168,3 +168,12 @@ def test_a_window_far_in_the_lower_tail_has_the_right_shape():
     shape = fit.summary().loc["shape"]
     assert shape["mean"] == pytest.approx(51 / rate, rel=0.02)
     assert shape["sd"] == pytest.approx(51**0.5 / rate, rel=0.1)
+
+
+@pytest.mark.parametrize("shape", [30, 100])
+def test_events_that_are_nearly_simultaneous_within_each_group(shape):
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(15), 8)
+    t = np.exp(rng.normal(2, 1, 15)[g]) * rng.weibull(shape, 120)
+    fit = fs.fit("t ~ 1 + (1|g)", {"t": t, "g": g}, "weibull", seed=1)
+    assert fit.diagnose().ok
+    assert fit.summary().loc["shape", "median"] == pytest.approx(shape, rel=0.25)

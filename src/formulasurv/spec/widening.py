@@ -12,6 +12,7 @@ from scipy import special
 
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import Link
+from formulasurv.likelihood.distribution import LOCATION
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.build import assign_priors
 from formulasurv.spec.names import Name
@@ -47,10 +48,11 @@ def widen_defaults(spec: Specification) -> Specification:
     if not (wider or priors.trimmed):
         return spec
     priors = assign_priors(StatedPriors(priors.given), spec.outcome, spec.design, wider)
-    # The priors' centres would be a poor start. But without its effects, this fit may not keep
-    # every mean positive.
-    if not (spec.distribution.domain.is_bounded and spec.groups):
-        for name, link, value in zip(fit.names, fit.links, mode.values, strict=True):
+    # The priors' centres would be a poor start. But a start has no group effects, and without them
+    # this fit may not keep every mean positive, and its shape may be far too sharp for the data.
+    for name, link, value in zip(fit.names, fit.links, mode.values, strict=True):
+        is_location = name in spec.predictors[LOCATION].population.coefficients
+        if not spec.groups or (is_location and not spec.distribution.domain.is_bounded):
             priors.start[name] = float(link.inverse(value))
     return replace(spec, priors=priors)
 
