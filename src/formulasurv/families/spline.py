@@ -18,7 +18,7 @@ from scipy.interpolate import BSpline
 from formulasurv.errors import DataError
 from formulasurv.families import spline_kernel
 from formulasurv.families.standard import NODES, WEIGHTS
-from formulasurv.helpers.arrays import Floats
+from formulasurv.helpers.arrays import Floats, weighted_quantiles
 from formulasurv.likelihood import Family, Parameter, Records, Support
 
 MAX_KNOTS = 20
@@ -66,7 +66,7 @@ class Spline:
             raise DataError("The spline family needs events at two or more times. Use 'weibull'.")
 
         def quantiles(shares: Any) -> Floats:
-            return np.quantile(times, shares, weights=events.weight, method="inverted_cdf")
+            return weighted_quantiles(times, shares, events.weight)
 
         if np.ndim(self.knots):
             inner = np.asarray(self.knots, dtype=float)

@@ -1,4 +1,4 @@
-"""Names for array types, and the size of the pieces in which large tables are worked through."""
+"""Names for array types, weighted quantiles, and the pieces in which large tables are worked."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -27,6 +27,11 @@ def chunks(count: int, cells_each: int) -> Iterator[slice]:
     """Split `count` items so that a piece holds about 2 MB of cells, which caches like."""
     step = max(1, _CELLS_PER_CHUNK // max(1, cells_each))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def weighted_quantiles(values: Any, shares: Any, weight: Floats) -> Any:
+    """Each is one of the values, and whole weights act as repeated rows."""
+    return np.quantile(values, shares, weights=weight, method="inverted_cdf")
 
 
 def thin(count: int, wanted: int) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from formulasurv.errors import warn
-from formulasurv.helpers.arrays import Floats, Ints, chunks
+from formulasurv.helpers.arrays import Floats, Ints, chunks, weighted_quantiles
 from formulasurv.likelihood.records import Records
 
 MOST_EDGES = 1000
@@ -56,7 +56,7 @@ def _sparse_entries(records: Records) -> Floats:
     if (records.exact | np.isinf(records.upper)).all():
         return np.empty(0)
     entry, repeats = records.window_lower, records.repeats
-    last = np.quantile(entry, repeats.sum() ** -0.5, weights=repeats, method="inverted_cdf")
+    last = weighted_quantiles(entry, repeats.sum() ** -0.5, repeats)
     return entry[(entry[repeats > 0].min() < entry) & (entry < last)]
 
 

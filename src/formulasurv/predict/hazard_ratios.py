@@ -9,7 +9,7 @@ import pandas as pd
 from formulasurv.data.levels import factorize
 from formulasurv.errors import unknown
 from formulasurv.formula.syntax import columns_of
-from formulasurv.helpers.arrays import Floats
+from formulasurv.helpers.arrays import Floats, weighted_quantiles
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import LOCATION
 from formulasurv.predict import typical
@@ -68,7 +68,7 @@ def _times(spec: Specification) -> Floats:
     records = spec.records
     events = records[np.isfinite(records.upper) & (records.weight > 0)]
     seen = events if len(events) else records
-    first, last = typical.weighted_quantiles(seen.representative, [0.02, 1], seen.weight)
+    first, last = weighted_quantiles(seen.representative, [0.02, 1], seen.weight)
     return np.linspace(first, last, _POINTS)
 
 
@@ -85,7 +85,7 @@ def _default_levels(spec: Specification, variable: str, weight: Floats) -> list[
     if _has_levels(spec, variable):
         return Split.of(spec, variable).levels
     codes, values = pd.factorize(spec.frame[variable], sort=True)
-    low, high = typical.weighted_quantiles(codes, [0.25, 0.75], weight)
+    low, high = weighted_quantiles(codes, [0.25, 0.75], weight)
     # Where most rows share one value the quartiles coincide, and their ratio would always be 1.
     return values[[low, high] if low < high else [0, -1]].tolist()
 
@@ -103,7 +103,7 @@ def _coded_levels(spec: Specification, variable: str, weight: Floats) -> list[An
     category = np.unique(np.column_stack(codes[::-1]), axis=0, return_inverse=True)[1]
     ranks, values = factorize(frame[variable])
     members = (category == code for code in np.unique(category[weight > 0]))
-    levels = [values[typical.weighted_quantiles(ranks[m], 0.5, weight[m])] for m in members]
+    levels = [values[weighted_quantiles(ranks[m], 0.5, weight[m])] for m in members]
     check_plottable(variable, len(levels))
     return levels
 

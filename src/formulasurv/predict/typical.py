@@ -1,7 +1,6 @@
 """What plots do with the predictors and the groups that they do not vary."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from formulasurv.data import categories
 from formulasurv.data.levels import factorize, nests
 from formulasurv.formula.syntax import Call, columns_of
-from formulasurv.helpers.arrays import Floats
+from formulasurv.helpers.arrays import Floats, weighted_quantiles
 from formulasurv.spec import Specification
 from formulasurv.spec.splits import labels_by
 
@@ -29,11 +28,6 @@ def typical_row(spec: Specification, weight: Floats) -> pd.DataFrame:
             code = weighted_quantiles(codes, 0.5, weight[known])
         row[name] = [column.iloc[known[np.argmax(codes == code)]]]
     return row
-
-
-def weighted_quantiles(values: Any, shares: Any, weight: Floats) -> Any:
-    """Each is one of the values, and whole weights act as repeated rows."""
-    return np.quantile(values, shares, weights=weight, method="inverted_cdf")
 
 
 def is_categorical(spec: Specification, name: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.formula.syntax import Node, columns_of
-from formulasurv.helpers.arrays import Bools, Floats
+from formulasurv.helpers.arrays import Bools, Floats, weighted_quantiles
 from formulasurv.likelihood import LINKS, Distribution, Records, Support
 from formulasurv.spec.coding import Coding
 
@@ -109,7 +109,7 @@ def _without_far_rows(
 
 
 def _median(values: Floats, weight: Floats) -> float:
-    return float(np.quantile(values, 0.5, weights=weight, method="inverted_cdf"))
+    return float(weighted_quantiles(values, 0.5, weight))
 
 
 def _apart_from_simpler(
