@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from formulasurv.errors import counted
 from formulasurv.helpers.arrays import Floats
 from formulasurv.inference.diagnosis import Diagnosis
 from formulasurv.inference.posterior import Posterior
@@ -17,6 +18,8 @@ _LEAST_DRAWS = 8
 
 
 class Method(ABC):
+    label: str
+
     @abstractmethod
     def fit(self, spec: Specification, settings: Settings) -> tuple[Posterior, Diagnosis]:
         """The draws, after any reruns, and their checks."""
@@ -26,12 +29,13 @@ class Method(ABC):
         """Whether the draws can be trusted."""
 
     @abstractmethod
-    def describe(self, settings: Settings) -> str:
-        """How many draws were made, and how, for the printout."""
-
-    @abstractmethod
     def gradients(self, posterior: Posterior) -> float:
         """How many gradients of the log density they took."""
+
+    def describe(self, settings: Settings) -> str:
+        """How many draws were made, and how, for the printout."""
+        draws = f"{counted(settings.chains, 'chain')} of {settings.draws:,}"
+        return f"{draws}, by {self.label} on the {settings.engine} engine"
 
     def convergence(self, posterior: Posterior, columns: dict[Name, Floats]) -> pd.DataFrame:
         """`ess_bulk, ess_tail, r_hat`, for the parameters that are not fixed."""

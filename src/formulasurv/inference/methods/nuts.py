@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulasurv.errors import counted
 from formulasurv.inference import engines
 from formulasurv.inference.diagnosis import MIN_ESS, Diagnosis
 from formulasurv.inference.methods.method import Method
@@ -20,6 +19,8 @@ _THINNING = 4
 
 
 class Nuts(Method):
+    label = "NUTS"
+
     def fit(self, spec: Specification, settings: Settings) -> tuple[Posterior, Diagnosis]:
         """The best run, with a record of them all."""
         engine = engines.prepare(spec, settings)
@@ -45,10 +46,6 @@ class Nuts(Method):
 
     def diagnose(self, posterior: Posterior) -> Diagnosis:
         return check_sampling(posterior, self.convergence(posterior, posterior.columns()))
-
-    def describe(self, settings: Settings) -> str:
-        draws = f"{counted(settings.chains, 'chain')} of {settings.draws:,}"
-        return f"{draws}, by NUTS on the {settings.engine} engine"
 
     def gradients(self, posterior: Posterior) -> float:
         return float(posterior.statistics["n_steps"].sum())

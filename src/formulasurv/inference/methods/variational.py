@@ -1,6 +1,5 @@
 """A Gaussian approximation, corrected and checked by importance sampling."""
 
-from formulasurv.errors import counted
 from formulasurv.helpers.arrays import Floats
 from formulasurv.helpers.psis import good_k
 from formulasurv.inference import engines
@@ -12,6 +11,8 @@ from formulasurv.spec import Specification
 
 
 class Variational(Method):
+    label = "variational inference"
+
     def fit(self, spec: Specification, settings: Settings) -> tuple[Posterior, Diagnosis]:
         posterior = engines.prepare(spec, settings).approximate()
         return posterior, self.diagnose(posterior)
@@ -26,10 +27,6 @@ class Variational(Method):
         if not posterior.details["resampled"]:
             messages.append("Its weights were too uneven to use, so the draws are uncorrected.")
         return Diagnosis(ok, tuple(messages), min_ess=ess, pareto_k=k)
-
-    def describe(self, settings: Settings) -> str:
-        draws = f"{counted(settings.chains, 'chain')} of {settings.draws:,}"
-        return f"{draws}, by variational inference on the {settings.engine} engine"
 
     def gradients(self, posterior: Posterior) -> float:
         return 20_000  # roughly, whatever the model
