@@ -10,10 +10,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from bambi.defaults import get_builtin_family
 
+from formulasurv.families.bambi.records import BAMBI_FAMILIES
 from formulasurv.helpers.arrays import Floats
+from formulasurv.likelihood import Support
 
 LOG_MEDIAN = ("lognormal", "hurdle_lognormal")
 """Bambi calls the log of these families' medians their mean, under an identity link."""
+_WITH_TRIALS = {family.name for family in BAMBI_FAMILIES if family.support is Support.SUCCESSES}
 _ONE_AT_A_TIME = Lock()
 """A PyTensor function keeps its inputs and outputs in itself, so threads cannot share it."""
 
@@ -24,7 +27,7 @@ def pymc_distribution(family: str, trials: Any, values: Sequence[Any]) -> Any:
     arguments = dict(zip(theirs.likelihood.params, (location, *values[1:]), strict=True))
     if hasattr(theirs, "transform_kwargs"):
         arguments = theirs.transform_kwargs(arguments)
-    if family == "zero_inflated_binomial":
+    if family in _WITH_TRIALS:
         arguments["n"] = trials.astype("int64")
     return getattr(pm, theirs.likelihood.name).dist(**arguments)
 
