@@ -60,11 +60,9 @@ def replicated_ecdfs(
     parts = []
     for level, chosen in records_by_level(spec, split).items():
         here = np.isin(individuals, chosen)
-        real = replace(seen[individuals[here]], weight=weight[here])
-        rows, truth = (
-            spec.outcome.rows[individuals[here]],
-            _simulate(linear, individuals[here], rng),
-        )
+        members = individuals[here]
+        real = replace(seen[members], weight=weight[here])
+        rows, truth = spec.outcome.rows[members], _simulate(linear, members, rng)
         replicates = spec.outcome.observation.observe(real, rows, truth, rng, end=np.inf)
         if needs_turnbull(seen[chosen]):
             cells = turnbull.Cells(seen[chosen], turnbull.MOST_EDGES)

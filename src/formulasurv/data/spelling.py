@@ -47,10 +47,8 @@ def check_distinct(labels: Iterable[object], column: pd.Series, name: str) -> No
 
 def check_known(column: pd.Series, known: Sequence[object], name: str) -> None:
     """For new rows of a column that is only compared with labels, where a slip would be False."""
-    forms, by_loose_form = (
-        {normal_form(own) for own in known},
-        {loose_form(own): own for own in known},
-    )
+    forms = {normal_form(own) for own in known}
+    by_loose_form = {loose_form(own): own for own in known}
     unseen = [label for label in column.unique() if normal_form(label) not in forms]
     for label in unseen:
         if (meant := by_loose_form.get(loose_form(label))) is not None:

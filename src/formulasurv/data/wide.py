@@ -52,11 +52,8 @@ def from_wide(
             f"time, series and count need different names, not {(time, series, count)}."
         )
     # Every column is needed, so none of a dict's may be left out for having other rows.
-    others = (
-        [str(k) for k in data if normal_form(k) != normal_form(time)]
-        if isinstance(data, Mapping)
-        else []
-    )
+    keys = list(data) if isinstance(data, Mapping) else []
+    others = [str(key) for key in keys if normal_form(key) != normal_form(time)]
     sheet = frames.as_frame(data, [time, *others])
     sheet = frames.select(sheet, [time, *sheet.columns])
     counts = pd.DataFrame(

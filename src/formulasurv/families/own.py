@@ -84,17 +84,17 @@ def _check_consistency(distribution: Distribution) -> None:
     agrees = _agree(probability(values - width, values) / width, probability(values, values))
     require(agrees, "a density that agrees with its tails: check dz/dt, or the ratio of masses")
 
-    steps = 1e-4 * np.eye(len(start))[..., None, None]
+    axes = np.eye(len(start))[..., None, None]
     slopes = [
         np.log(probability(values, values, start + h) / probability(values, values, start - h))
-        for h in steps
+        for h in 1e-4 * axes
     ]
     gradients = likelihood(values, values).values_and_gradients(list(start))[1:, 0]
     require(_agree(np.array(slopes) / 2e-4, gradients), "its parameters whole, not their .value")
     is_defined = np.isfinite(probability(values, values, 0 * start)).all()
     require(is_defined, "a density where its linear predictors are 0: avoid dividing by one")
     if family.support is Support.TIME and distribution.link == "log":
-        doubled = start + np.log(2) * steps[0] / 1e-4
+        doubled = start + np.log(2) * axes[0]
         holds = {
             "time": _agree(quantiles(doubled), 2 * values),
             "hazard": _agree(probability(values, np.inf, doubled), shares**2),

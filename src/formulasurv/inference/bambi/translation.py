@@ -117,11 +117,11 @@ class Translation:
         return to_bambi(priors.scalars[name])
 
     def _response(self) -> str:
-        response, add = self.spec.outcome, self.columns.add_response
-        values, *trials = self.observed(response.records)
+        outcome, add = self.spec.outcome, self.columns.add_response
+        values, *trials = self.observed(outcome.records)
         if not trials:
-            return _quoted(add(response.name, values))
-        successes = add(re.sub(r"\W", "_", response.name), values)
+            return _quoted(add(outcome.name, values))
+        successes = add(re.sub(r"\W", "_", outcome.name), values)
         return f"p({_quoted(successes)}, {_quoted(add('trials', trials[0]))})"
 
     def _coefficients(self, term: Population, prefix: str, priors: dict[str, Any]) -> list[str]:

@@ -88,9 +88,8 @@ class GaussianProcess(Smooth):
     def _check_options(self, options: dict[str, Any]) -> None:
         for key in options.keys() & {"m", "c", "L"}:
             values = np.asarray(options[key])
-            is_valid = (
-                values.dtype.kind in ("i" if key == "m" else "if") and np.isfinite(values).all()
-            )
+            kinds = "i" if key == "m" else "if"
+            is_valid = values.dtype.kind in kinds and np.isfinite(values).all()
             if not is_valid or values.size not in (1, len(self.call.arguments)):
                 number = "whole number" if key == "m" else "finite number"
                 raise self.call.place.error(f"{key}= takes a {number}, or one for each variable.")
