@@ -12,7 +12,7 @@ from scipy import special, stats
 from support import needs_shared, reference_cases, reference_model
 
 import formulasurv as fs
-from formulasurv.crossval.units import Groups
+from formulasurv.crossval.units import units_of
 
 GROUP_CASES = reference_cases("group_loo")
 
@@ -53,7 +53,7 @@ def study(seed=0, sites=8, spread=0.5):
 def test_the_integral_is_the_gaussians_closed_form(groups, is_exact):
     data = study()
     fit = fs.fit(f"y ~ x + {groups}", data, "gaussian", seed=1)
-    units = Groups(fit._posterior, "site")
+    units = units_of(fit._posterior, "site")
     draws = {name: values[:40] for name, values in fit._posterior.draws.items()}
     ours = units.reduce_log_likelihood(list, draws, np.array([2]))
     rows, named = data[data.site == 2], {str(name): values for name, values in draws.items()}

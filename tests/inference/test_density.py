@@ -15,7 +15,7 @@ from formulasurv.inference.compiled.engine import name_draws
 from formulasurv.inference.compiled.layout import Layout
 from formulasurv.inference.compiled.pilot import pilot_fit
 from formulasurv.likelihood import Support
-from formulasurv.predict.pointwise import row_log_likelihood
+from formulasurv.predict.pointwise import unit_log_likelihood
 from formulasurv.spec import Name
 
 
@@ -209,7 +209,7 @@ def test_pointwise_log_likelihoods_sum_to_what_the_sampler_used(family):
     used = values - density.evaluate(positions)[0]
     named = name_draws(layout, draws)
     assert Name("cure_Intercept") in named
-    assert_allclose(row_log_likelihood(spec, named).sum(axis=1), used, rtol=1e-10)
+    assert_allclose(unit_log_likelihood(spec, named).sum(axis=1), used, rtol=1e-10)
 
 
 def test_an_impossible_start_gives_way_to_the_priors_medians():

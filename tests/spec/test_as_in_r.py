@@ -177,7 +177,7 @@ def test_responses_have_survregs_likelihood(left, expected):
         ("t ~ rcs(x, 4)", r"bs\(x, df=4\)"),
         ("t ~ pspline(log(z))", r"bs\(log\(z\), df=4\)"),
         ("t ~ s(x)", r"hsgp\(x"),
-        ("t ~ strata(a)", r"shape ~ C\(a\)"),
+        ("t ~ strat(a)", r"strata\(a\)"),
         ("t ~ pmin(x, 2)", "as a column beforehand"),
         ("t ~ as.numeric(f)", r"I\(1 \* \(f\)\)"),
         ("t | rate(z) ~ x", r"offset\(log\(z\)\)"),

@@ -111,7 +111,7 @@ def test_format_1_still_opens():
 
 SAVED = json.loads((FIXTURES / "saved" / "expected.json").read_text())
 OLD_FILES = {f"saved/{name}": values for name, values in SAVED.items()}
-for stem in ("format_1_logicals", "format_2"):
+for stem in ("format_1_logicals", "format_2", "format_3"):
     OLD_FILES[f"{stem}.nc"] = json.loads((FIXTURES / f"{stem}.json").read_text())
 
 
@@ -179,9 +179,9 @@ def test_bad_files_get_a_clear_error(fit, path):
     fit.idata.to_netcdf(path, engine="h5netcdf")
     with pytest.raises(ValueError, match="not a fit that formulasurv saved"):
         fs.load(path)
-    tree.attrs["formulasurv_format"] = 3
+    tree.attrs["formulasurv_format"] = 99
     tree.to_netcdf(path, engine="h5netcdf")
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         fs.load(path)
 
 

@@ -13,6 +13,7 @@ from formulasurv.api.model import Model, SamplerOptions, check_options
 from formulasurv.crossval import alignment, loo, pooling, ranking
 from formulasurv.crossval.units import units_of
 from formulasurv.data.frames import Data
+from formulasurv.data.levels import nests
 from formulasurv.predict.intervals import PROB
 from formulasurv.spec import By
 from formulasurv.spec.distribution_choice import FamilyChoice
@@ -123,7 +124,8 @@ class PoolingComparison:
         Returns
         -------
         pandas.DataFrame
-            The table of `compare`, best first.
+            The table of `compare`, best first. Under `subject()` it predicts another subject, and
+            is `group_table` if the groups are the subjects.
 
         Examples
         --------
@@ -133,6 +135,8 @@ class PoolingComparison:
         >>> sorted(pooling.table.index)
         ['complete', 'none', 'partial']
         """
+        if self._groups_are_subjects:
+            return self.group_table
         return compare(self.fits, executor=self._executor)
 
     @cached_property
@@ -157,10 +161,19 @@ class PoolingComparison:
 
     @property
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            "leaving out a row": self.table,
-            f"leaving out a whole {self.group}": self.group_table,
-        }
+        whole = {f"leaving out a whole {self.group}": self.group_table}
+        if self._groups_are_subjects:
+            return whole
+        unit = "row" if self.fits["partial"]._posterior.spec.outcome.subjects is None else "subject"
+        return {f"leaving out a {unit}": self.table} | whole
+
+    @property
+    def _groups_are_subjects(self) -> bool:
+        """A subject is left out whole, so nothing is then left of its group to predict it from."""
+        spec = self.fits["partial"]._posterior.spec
+        if spec.outcome.subjects is None or spec.outcome.histories is None:
+            return False
+        return nests(spec.design.codes[self.group], spec.outcome.histories.spells.subject)
 
     def plot(self, *, prob: float = PROB) -> "plots.Figure":
         """Plot both tables' scores, and how partial pooling shrinks each group's effect.

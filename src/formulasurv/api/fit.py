@@ -14,6 +14,8 @@ from formulasurv.api import report
 from formulasurv.api.fit_plots import FitPlots
 from formulasurv.checks import replicates
 from formulasurv.checks.conflict import add_conflicts
+from formulasurv.checks.curves import curves_of
+from formulasurv.checks.predictive import replicate
 from formulasurv.checks.sensitivity import sensitivity
 from formulasurv.crossval import loo
 from formulasurv.crossval.units import units_of
@@ -22,7 +24,7 @@ from formulasurv.inference import Diagnosis, Posterior, method_of
 from formulasurv.predict.bands import bands
 from formulasurv.predict.contrast import contrast
 from formulasurv.predict.intervals import PROB
-from formulasurv.predict.prediction import Prediction, flat_labels
+from formulasurv.predict.prediction import Prediction
 from formulasurv.predict.quantities import Quantity
 from formulasurv.spec import By, Split
 from formulasurv.storage import netcdf
@@ -40,7 +42,7 @@ class Fit[Model](FitPlots):
     get one from `formulasurv.fit`, `Model.fit` or `load`, or one of draws from the prior from
     `prior_predictive`. You never need to build one yourself.
 
-    - Report: `summary`, `predict`, `contrast`, `plot_survival`, `plot_bands`, `plot_groups`.
+    - Report: `summary`, `predict`, `contrast`, `plot_curve`, `plot_bands`, `plot_groups`.
     - Check: `diagnose`, `plot_ppc_ecdf`, `plot_pit`, `sensitivity`, `loo`.
     - Keep: `save`, `to_arviz`.
 
@@ -289,11 +291,15 @@ class Fit[Model](FitPlots):
             - `"rmst"`: the restricted mean survival time, or mean event-free time up to `at`.
             - `"quantile"`: the time by which the share `at` have had the event.
             - `"probability"`: the chance of success, for binomial families.
-            - `"count"`: for running totals, the expected total at each time in `at`.
+            - `"count"`: for running totals or recurrent events, the expected number by `at`.
+            - `"incidence"`: with `cause()`, the chance of having had each cause by `at`.
+            - `"occupancy"`, `"time_in_state"`: with `cause()`, the chance of being in each state
+              at `at`, and the mean time spent there up to `at`.
             - A parameter's name, such as `"shape"` or `"cure"`: its value in each row.
         newdata
             The rows to predict for, as a data frame or a dict of columns, in which a single value
-            is repeated for every row. By default, the fitted rows.
+            is repeated for every row. By default, the fitted rows. Under `subject()`, rows that
+            have the subject, start and stop columns are a path of predictors for each subject.
         at
             A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
         groups
@@ -323,7 +329,9 @@ class Fit[Model](FitPlots):
         pandas.DataFrame
             The predictors; `given` and `at`, if you used them; `estimate`, the median over the
             draws; and `lower` and `upper`. Each row is repeated for every value of `at`, and keeps
-            its index, so you can assign a prediction to the frame that it came from.
+            its index, so you can assign a prediction to the frame that it came from. A subject has
+            its own label instead. With `cause()` there is a `cause` or `state` column too, but
+            survival, its quantiles and `"rmst"` are of the first event of any kind.
 
         Examples
         --------
@@ -377,8 +385,8 @@ class Fit[Model](FitPlots):
         Returns
         -------
         xarray.DataArray
-            Its dimensions are `chain`, `draw`, `row` and, if you used it, `at`. `row` holds the
-            rows' own index.
+            Its dimensions are `chain`, `draw`, `row`, any `cause` or `state` and, if you used it,
+            `at`. `row` holds the rows' own index, or the subjects' labels.
 
         Examples
         --------
@@ -477,7 +485,8 @@ class Fit[Model](FitPlots):
         -------
         xarray.DataArray
             Its dimensions are `chain`, `draw` and `row`. The values include the density's
-            constants, and are multiplied by any weights.
+            constants, and are multiplied by any weights. Under `subject()`, `row` holds the
+            subjects, and each value is that of a whole history.
 
         Examples
         --------
@@ -487,8 +496,7 @@ class Fit[Model](FitPlots):
         >>> dict(fit.log_likelihood().sizes)
         {'chain': 4, 'draw': 1000, 'row': 76}
         """
-        labels = flat_labels(self._posterior.spec.frame)
-        return export.log_likelihood(self._posterior).assign_coords(row=labels)
+        return export.log_likelihood(self._posterior)
 
     def loo(
         self,
@@ -520,8 +528,8 @@ class Fit[Model](FitPlots):
         arviz.ELPDData
             `elpd` is the total log-likelihood of the left-out data, so higher is better, and `se`
             is its standard error. `elpd_i` and `pareto_k` have an entry for each individual that a
-            row stands for, or for each group. After a refit k is 0, or infinite if the refit failed
-            its checks.
+            row stands for, or each subject or group. After a refit k is 0, or infinite if the
+            refit failed its checks.
 
         Examples
         --------
@@ -639,8 +647,41 @@ class Fit[Model](FitPlots):
         ['sex', 'value', 'observed', 'lower', 'median', 'upper']
         """
         split = Split.of(self._posterior.spec, by)
-        parts = replicates.replicated_ecdfs(self._posterior, split, draws, seed)
+        parts, _ = replicate(self._posterior, split, draws, seed)
         return replicates.ecdf_table(parts, split, prob)
+
+    def curve_data(
+        self,
+        kind: str,
+        *,
+        by: By = None,
+        newdata: Data = None,
+        groups: str | None = None,
+        prob: float = PROB,
+    ) -> pd.DataFrame:
+        """The numbers behind `plot_curve`, `plot_survival` and `plot_hazard`.
+
+        Parameters
+        ----------
+        kind, by, newdata, groups, prob
+            As in `plot_curve`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns in `by`, or those of `newdata`; any `cause` or `state`; `at`; `estimate`,
+            `lower` and `upper` for the fitted curve; and `observed`, where the data have an
+            estimate of their own.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> list(fit.curve_data("survival", by="sex").columns)
+        ['sex', 'at', 'estimate', 'lower', 'upper', 'observed']
+        """
+        return curves_of(self._posterior, kind, by, newdata, groups, prob).table
 
     def bands_data(
         self,

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from formulasurv import plots
-from formulasurv.checks import observed, replicates
-from formulasurv.checks.pit import loo_pit
-from formulasurv.checks.uniformity import ecdf_differences
+from formulasurv.checks import observed
+from formulasurv.checks.curves import curves_of
+from formulasurv.checks.pit import pit_tables
+from formulasurv.checks.predictive import replicate
+from formulasurv.data.frames import Data
 from formulasurv.errors import unknown
 from formulasurv.inference import Posterior
 from formulasurv.predict.bands import bands
-from formulasurv.predict.curve_tables import curve_table, group_modes
 from formulasurv.predict.hazard_ratios import hazard_ratio_tables
 from formulasurv.predict.intervals import PROB, check_prob
 from formulasurv.spec import By, Split
@@ -41,6 +42,8 @@ class FitPlots:
         (ECDFs); for times, that is one minus the survival curve. Look for long stretches where the
         data leave the band. The simulated data sets, or replicates, are censored as the data were,
         and both are estimated by Kaplan-Meier, or by Turnbull's equivalent for intervals.
+        Histories are compared by each cause's incidence, the mean count of recurrent events, or
+        each state's occupancy.
 
         Parameters
         ----------
@@ -79,19 +82,20 @@ class FitPlots:
         spec, overlay = self._posterior.spec, kind == "overlay"
         split, label = Split.of(spec, by), observed.value_label(spec)
         count = draws or (_OVERLAID_REPLICATES if overlay else None)
-        parts = replicates.replicated_ecdfs(self._posterior, split, count, seed)
+        parts, curve = replicate(self._posterior, split, count, seed)
         source = "prior" if self._posterior.is_prior else "posterior"
-        return plots.draw_ecdfs(parts, label, split.title, source, diff, overlay, prob, ax)
+        return plots.draw_ecdfs(parts, curve, label, split.title, source, diff, overlay, prob, ax)
 
     def plot_pit(
-        self, *, prob: float = PROB, seed: int | None = None, ax: "plots.Axes | None" = None
-    ) -> "plots.Axes":
+        self, *, prob: float = PROB, seed: int | None = None, ax: Any = None
+    ) -> "plots.Axes | plots.Figure":
         """Plot whether each observation agrees with its prediction from all the others.
 
         The predicted probability of a value below the observed one is called the probability
         integral transform (PIT). If the model is right these are uniform, and the curve stays in
         the band. A curve that rises above the band and then falls below it means that predictions
         are too narrow; the reverse, too wide. Large data use fewer draws, but at least 1,000.
+        A subject's value is that of its first event, and each cause gets a panel.
 
         Parameters
         ----------
@@ -105,8 +109,9 @@ class FitPlots:
 
         Returns
         -------
-        matplotlib.axes.Axes
-            The curve is orange if it leaves the band.
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The Axes, or the figure if there are several causes. A curve is orange if it leaves
+            the band.
 
         Examples
         --------
@@ -116,8 +121,7 @@ class FitPlots:
         >>> ax = fit.plot_pit(seed=1)
         """
         check_prob(prob)
-        tables = ecdf_differences({"": loo_pit(self._posterior, seed)}, prob)
-        return plots.draw_uniformity(tables, "LOO-PIT", prob, ax)
+        return plots.draw_uniformity(pit_tables(self._posterior, prob, seed), "LOO-PIT", prob, ax)
 
     def plot_bands(
         self,
@@ -168,6 +172,57 @@ class FitPlots:
         curves = bands(self._posterior.spec, self._posterior.draws, x, by, groups, prob, seed)
         return plots.draw_bands(curves, predictive, prob, ax)
 
+    def plot_curve(
+        self,
+        kind: str,
+        *,
+        by: By = None,
+        newdata: Data = None,
+        groups: str | None = None,
+        prob: float = PROB,
+        ax: Any = None,
+    ) -> "plots.Axes | plots.Figure":
+        """Plot any fitted curve over time, over the data's own estimate of it.
+
+        That estimate is Kaplan-Meier's, Turnbull's, Aalen-Johansen's or Nelson-Aalen's, as suits
+        the curve. Each fitted curve is averaged over its level's subjects. Where predictors change
+        within subjects, it comes instead from the mean hazard of those at risk.
+
+        Parameters
+        ----------
+        kind
+            `"survival"`, `"cdf"`, `"hazard"`, `"cumhaz"`, `"rmst"`, `"incidence"`, `"occupancy"`,
+            `"time_in_state"` or `"count"`, as in `predict`.
+        by
+            A column, or a list of them, to give each level a curve. The default is the first
+            constant predictor with up to six values, and `[]` gives a single curve.
+        newdata
+            In place of `by`, rows or paths as in `predict`. Each gets a fitted curve alone.
+        groups
+            As in `predict`. The default is `"fitted"` if `by` identifies the group, or if the curve
+            follows those at risk. Otherwise it is `"average"`.
+        prob
+            The probability that each band holds.
+        ax
+            The matplotlib Axes to draw on, one for each panel. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The Axes; or the figure, if there are several levels and each cause or state has a
+            panel. `curve_data` gives the numbers.
+
+        Examples
+        --------
+        >>> import formulasurv as fs
+        >>> kidney = fs.load_dataset("kidney")
+        >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
+        >>> ax = fit.plot_curve("cumhaz", by="sex")
+        >>> ax = fit.plot_curve("cdf", newdata={"age": [30, 60], "sex": "male"})
+        """
+        curves = curves_of(self._posterior, kind, by, newdata, groups, prob)
+        return plots.draw_curves(curves, prob, ax)
+
     def plot_survival(
         self,
         *,
@@ -207,7 +262,8 @@ class FitPlots:
         >>> ax = fit.plot_survival(by="sex")
         >>> label = ax.set_xlabel("days to infection")
         """
-        return self._plot_curves("survival", by, groups, prob, ax)
+        curves = curves_of(self._posterior, "survival", by, None, groups, prob)
+        return plots.draw_curves(curves, prob, ax)
 
     def plot_hazard(
         self,
@@ -215,8 +271,8 @@ class FitPlots:
         by: By = None,
         groups: str | None = None,
         prob: float = PROB,
-        ax: "plots.Axes | None" = None,
-    ) -> "plots.Axes":
+        ax: Any = None,
+    ) -> "plots.Axes | plots.Figure":
         """Plot the hazard: the rate of the event among those who have not yet had it.
 
         These are the hazards of the fitted curves that `plot_survival` draws.
@@ -236,8 +292,8 @@ class FitPlots:
 
         Returns
         -------
-        matplotlib.axes.Axes
-            The plot, to which you can add labels or limits of your own.
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The Axes; or the figure, if there are several levels and each cause has a panel.
 
         Examples
         --------
@@ -246,7 +302,7 @@ class FitPlots:
         >>> fit = fs.fit("Surv(time, status) ~ age + sex", kidney, seed=1)
         >>> ax = fit.plot_hazard(by="sex")
         """
-        return self._plot_curves("hazard", by, groups, prob, ax)
+        return self.plot_curve("hazard", by=by, groups=groups, prob=prob, ax=ax)
 
     def plot_hazard_ratio(
         self,
@@ -291,22 +347,7 @@ class FitPlots:
         """
         tables, note = hazard_ratio_tables(self._posterior, variable, levels, by, prob)
         label = observed.value_label(self._posterior.spec)
-        return plots.draw_curves(tables, {}, label, "hazard ratio", "", note, prob, ax)
-
-    def _plot_curves(
-        self, kind: str, by: By, groups: str | None, prob: float, ax: "plots.Axes | None"
-    ) -> "plots.Axes":
-        spec = self._posterior.spec
-        split = Split.of(spec, observed.default_split(spec) if by is None else by)
-        modes = group_modes(spec, split.names, groups)
-        tables = {
-            level: curve_table(self._posterior, kind, own, modes, prob)
-            for level, own in observed.records_by_level(spec, split).items()
-        }
-        steps = observed.observed_curves(spec, split) if kind == "survival" else {}
-        note = observed.truncation_note(spec, split, bool(steps))
-        label = observed.value_label(spec)
-        return plots.draw_curves(tables, steps, label, kind, split.title, note, prob, ax)
+        return plots.draw_ratios(tables, label, note, prob, ax)
 
     def plot_groups(
         self, group: str | None = None, *, prob: float = PROB, ax: Any = None

@@ -120,6 +120,11 @@ class Model:
         >>> list(means["sex"])
         ['female', 'male']
         """
+        if self._spec.has_causes:
+            raise NotImplementedError(
+                "A model with cause() has a hazard for each cause, and so is no one Bambi model. "
+                "Build each by itself, as in Surv(time, cause == 'death') ~ x."
+            )
         return bambi.BambiModel.of(self._spec, draw_responses)
 
     def fit(
@@ -315,11 +320,16 @@ def fit(
     ----------
     formula
         `"response ~ predictors"`. The right side is as in lme4, with terms such as `a * b`,
-        `log(x)`, `offset(log(n))`, `(1|site)` and `(x|site)`. The left side is one of:
+        `log(x)`, `offset(log(n))`, `strata(site)`, `(1|site)` and `(x|site)`. The left side is
+        one of:
 
         - `y`: an exact time, a count or a measurement.
         - `Surv(time, status)`: `status` is 1 for an event, and 0 for a right-censored time.
         - `Surv(start, stop, status)`: the same, with delayed entry at `start`.
+        - `Surv(start, stop, status) | subject(id)`: a subject's rows are its history, in which
+          predictors may change and events may recur.
+        - `Surv(time, cause(c))`: competing risks. `c` says what happened, or is 0 or `"censored"`.
+        - `Surv(start, stop, cause(to)) | subject(id) + state(from)`: moves between states.
         - `Surv(lo, hi, type='interval2')`: an event between two times.
         - `y | trials(n)`, or `cbind(y, n - y)`: `y` successes in `n` trials.
         - `y | trials(n) + cumulative(day, dish)`: running totals, in which `y` of the `n`

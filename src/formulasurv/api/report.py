@@ -15,11 +15,12 @@ _FORMATS = {"ess_bulk": "{:.0f}".format, "ess_tail": "{:.0f}".format, "r_hat": "
 
 def model_text(spec: Specification) -> str:
     priors, shown = spec.priors, {}
-    for name in spec.scalars:
-        if name in priors.scalars:
-            shown[str(name)] = f"{priors.scalars[name]}{_prior_notes(spec, name)}"
-        else:
-            shown[name.variable] = str(priors.correlations[name.variable])
+    for part in spec.parts:
+        for name in part.scalars:
+            if name in priors.scalars:
+                shown[str(name)] = f"{priors.scalars[name]}{_prior_notes(part, name)}"
+            else:
+                shown[name.variable] = str(priors.correlations[name.variable])
     width = max(map(len, shown))
     lines = [f"  {name:<{width}} ~ {prior}" for name, prior in shown.items()]
     return "\n".join([_aligned(_facts(spec)), "Priors:", *lines])
@@ -48,31 +49,44 @@ def _fit_facts(posterior: Posterior) -> list[tuple[str, str]]:
 
 
 def _facts(spec: Specification) -> list[tuple[str, str]]:
-    distribution, success = spec.distribution, spec.outcome.observation.success
-    family, link = distribution.family, distribution.link
-    predicted = family.location if link == "identity" else f"{link}({family.location})"
-    if success is not None:
-        predicted += f" of {success!r}"
-    predicted += "".join(f" {modifier.formula_describes}" for modifier in distribution.modifiers)
-    facts = [
-        ("Formula", spec.formulas[0]),
-        *(("", further) for further in spec.formulas[1:]),
-        ("Family", f"{family.name}; the formula predicts {predicted}"),
-        ("Data", _counts(spec)),
-    ]
-    if isinstance(family, SplineFamily):
-        facts.append(("Knots", ", ".join(f"{knot:.4g}" for knot in family.knots)))
+    family, histories = spec.distribution.family, spec.outcome.histories
+    facts = [("Formula", spec.formulas[0]), *(("", further) for further in spec.formulas[1:])]
+    if spec.has_causes:
+        facts.append(("Family", f"{family.name}, for each hazard; the formula predicts"))
+        facts += [("", f"{part.outcome.label}: {_predicted(part)}") for part in spec.parts]
+    else:
+        facts.append(("Family", f"{family.name}; the formula predicts {_predicted(spec)}"))
+    facts.append(("Data", _counts(spec)))
+    if histories and histories.changing:
+        facts.append(("", f"changing within subjects: {', '.join(histories.changing)}"))
+    for number, part in enumerate(spec.parts):
+        if isinstance(spline := part.distribution.family, SplineFamily):
+            of = f"{part.outcome.label}: " if spec.has_causes else ""
+            knots = ", ".join(f"{knot:.4g}" for knot in spline.knots)
+            facts.append(("" if number else "Knots", of + knots))
     levels = [f"{name} ({len(factor.levels):,} levels)" for name, factor in spec.factors.items()]
     if levels:
         facts.append(("Groups", ", ".join(levels)))
     return facts
 
 
+def _predicted(spec: Specification) -> str:
+    distribution, success = spec.distribution, spec.outcome.observation.success
+    location, link = distribution.family.location, distribution.link
+    text = location if link == "identity" else f"{link}({location})"
+    if success is not None:
+        text += f" of {success!r}"
+    return text + "".join(f" {modifier.formula_describes}" for modifier in distribution.modifiers)
+
+
 def _counts(spec: Specification) -> str:
     records, support = spec.records, spec.distribution.family.support
     text, weight = counted(len(spec.frame), "row"), records.weight
-    text += spec.outcome.observation.tally(records, support)
-    if records.truncated.any():
+    if histories := spec.outcome.histories:
+        text, weight = histories.tally(), weight[histories.spells.is_first]
+    else:
+        text += spec.outcome.observation.tally(records, support)
+    if records.truncated.any() and not histories:
         is_entry = support is Support.TIME and np.isinf(records.window_upper).all()
         how = "entered late" if is_entry else "truncated"
         text += f"; {weight[records.truncated].sum():,.10g} {how}"

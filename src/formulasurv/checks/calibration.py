@@ -15,6 +15,7 @@ from formulasurv.helpers.progress import run_tasks
 from formulasurv.inference import Diagnosis, Posterior, Settings, fit_and_check
 from formulasurv.inference.methods.prior import draw_from_prior
 from formulasurv.likelihood import Support
+from formulasurv.predict.histories.simulate import simulate_histories, subjects_to_follow
 from formulasurv.predict.pointwise import thin_draws, total_log_likelihood
 from formulasurv.predict.simulate import simulate
 from formulasurv.priors.distributions import Constant
@@ -31,6 +32,7 @@ def calibration_ranks(
 ) -> tuple[pd.DataFrame, tuple[Diagnosis, ...]]:
     """Each replicate's ranks, and the checks on its fit."""
     records = spec.records
+    spec.outcome.require_individuals("Calibration")
     if replicates < 10 or settings.draws * settings.chains < RANKS:
         raise ValueError(
             f"Calibration needs at least 10 replicates, each of {RANKS} draws or more."
@@ -53,7 +55,8 @@ def _replicate(spec: Specification, settings: Settings) -> tuple[dict[str, int],
         truth = {name: values[i : i + 1] for name, values in candidates.items()}
         simulated = simulate_study(spec, Linear.fitted(spec, truth), rng)
         # Choosing studies by their data alone leaves each one's posterior, and so its ranks, right.
-        if not _is_lost_to_rounding(simulated):
+        is_empty = not all(part.records.weight.any() for part in simulated.parts)
+        if not (is_empty or _is_lost_to_rounding(simulated)):
             break
     posterior, checks = fit_and_check(simulated, settings)
     kept = thin_draws(posterior.draws, RANKS - 1)
@@ -83,6 +86,17 @@ def _is_lost_to_rounding(study: Specification) -> bool:
 def simulate_study(spec: Specification, truth: Linear, rng: np.random.Generator) -> Specification:
     """The same model and priors, with new responses that are observed as the real ones were."""
     outcome = spec.outcome
+    if histories := outcome.compound_histories:
+        real = subjects_to_follow(spec, _MOST_INDIVIDUALS)
+        (spells,) = simulate_histories(spec, truth.draws, real, rng)
+        return spec.with_outcome(
+            replace(
+                outcome,
+                records=spells.records(),
+                rows=spells.row,
+                histories=replace(histories, spells=spells),
+            )
+        )
     individuals, weight = outcome.individuals(_MOST_INDIVIDUALS)
     records, rows = replace(outcome.records[individuals], weight=weight), outcome.rows[individuals]
     values, end = simulate(spec.distribution, truth[rows].values(), records, rng), np.inf
@@ -92,4 +106,4 @@ def simulate_study(spec: Specification, truth: Linear, rng: np.random.Generator)
             # Follow-up ends where the data's did, which keeps the cured from having a time.
             end = records.representative.max()
     (seen,) = outcome.observation.observe(records, rows, values, rng, end)
-    return replace(spec, outcome=replace(outcome, records=seen, rows=rows))
+    return spec.with_outcome(replace(outcome, records=seen, rows=rows, histories=None))

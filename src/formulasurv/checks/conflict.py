@@ -40,7 +40,9 @@ _STUCK_R_HAT = 1.1
 def add_conflicts(checks: Diagnosis, posterior: Posterior) -> Diagnosis:
     # Chains that are stuck apart would put the blame on a prior that is fine.
     is_unknown = posterior.is_prior or checks.max_r_hat > _STUCK_R_HAT
-    found = {} if is_unknown else _find_conflicts(posterior)
+    found: dict[str, str] = {}
+    for part in () if is_unknown else posterior.parts:
+        found |= _find_conflicts(part)
     return replace(checks, messages=(*checks.messages, *found.values()), conflicts=tuple(found))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Records, Support
+from formulasurv.likelihood.aalen_johansen import with_tied_spells
 from formulasurv.likelihood.estimators import observed_cdf, with_tied_times
 from formulasurv.spec import By, Specification, Split
 from formulasurv.spec.splits import MAX_PLOTTED_LEVELS
@@ -44,12 +45,6 @@ def records_to_estimate(spec: Specification) -> Records:
     return Records.of(records.lower, records.upper, trials=records.trials, weight=records.weight)
 
 
-def observed_curves(spec: Specification, split: Split) -> dict[object, tuple[Floats, Floats]]:
-    records = records_to_estimate(spec)
-    levels = records_by_level(spec, split)
-    return {level: observed_cdf(records[chosen]) for level, chosen in levels.items()}
-
-
 def truncation_note(spec: Specification, split: Split, with_observed: bool) -> str:
     """Whom the curves describe, where a level's rows could not be seen at every time."""
     levels = [spec.records[chosen] for chosen in records_by_level(spec, split).values()]
@@ -73,17 +68,24 @@ def observed_data(spec: Specification, by: By, hue: By) -> Observed:
     if by is None:
         plottable = (n for n, f in spec.factors.items() if len(f.levels) <= MAX_PLOTTED_LEVELS)
         by = next(plottable, hue)
-    counted = spec.records.weight > 0
-    records, rows = spec.records[counted], spec.outcome.rows[counted]
     strips, hues = Split.of(spec, by), Split.of(spec, by if hue is None else hue)
-    points = pd.DataFrame({"value": records.representative, "strip": strips.codes[rows]})
-    points["hue"] = np.array(hues.levels, dtype=object)[hues.codes[rows]]
-    points["censored"] = ~records.exact
-    curves, label = observed_curves(spec, hues), value_label(spec)
+    records, rows, label = records_to_estimate(spec), spec.outcome.rows, value_label(spec)
+    is_shown = records.weight > 0
+    if histories := spec.outcome.compound_histories:
+        spells = with_tied_spells(histories.spells).until()
+        records, rows, label = spells.records(), spells.row, f"{label}, to the first event"
+        is_shown = spells.is_last & (spells.weight > 0)
+    levels = np.array(hues.levels, dtype=object)[hues.codes[rows]]
+    columns = {"value": records.representative, "strip": strips.codes[rows], "hue": levels}
+    points = pd.DataFrame(columns | {"censored": ~records.exact})[is_shown]
+    by_hue = {level: records[hues.codes[rows] == code] for code, level in enumerate(hues.levels)}
+    curves = {level: observed_cdf(own) for level, own in by_hue.items() if own.weight.any()}
     return Observed(points, strips.levels, curves, label, strips.title, hues.title)
 
 
 def default_split(spec: Specification) -> str | None:
-    """The first predictor with few enough values to give each a curve."""
-    columns = spec.predictor_columns(factors=False)
+    """The first constant predictor with few enough values to give each a curve."""
+    histories = spec.outcome.histories
+    changing = histories.changing if histories else ()
+    columns = [name for name in spec.predictor_columns(factors=False) if name not in changing]
     return next((name for name in columns if spec.frame[name].nunique() <= _FEW_VALUES), None)

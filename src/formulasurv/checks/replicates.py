@@ -1,7 +1,8 @@
 """The table behind `plot_ppc_ecdf`: replicates that were observed as the data were."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,12 @@ class Replicated:
     values: Floats
     observed: Floats
     replicates: Floats
+    entry: dict[str, Any] = field(default_factory=dict)
+    """Its cause or its state, under that word, if the model has several."""
 
     def table(self, prob: float) -> pd.DataFrame:
         lower, median, upper = interval(self.replicates, prob, attained=True)
-        columns = {"value": self.values, "observed": self.observed}
+        columns = self.entry | {"value": self.values, "observed": self.observed}
         return pd.DataFrame(columns | {"lower": lower, "median": median, "upper": upper})
 
 
@@ -48,11 +51,9 @@ def ecdf_table(parts: list[Replicated], split: Split, prob: float) -> pd.DataFra
 
 
 def replicated_ecdfs(
-    posterior: Posterior, split: Split, draws: int | None, seed: int | None
+    posterior: Posterior, split: Split, draws: int | None, rng: np.random.Generator
 ) -> list[Replicated]:
-    if draws is not None and draws < 1:
-        raise ValueError(f"draws must be at least 1, not {draws!r}.")
-    spec, rng = posterior.spec, np.random.default_rng(seed)
+    spec = posterior.spec
     individuals, weight = spec.outcome.individuals(MOST_INDIVIDUALS)
     seen = records_to_estimate(spec)
     count = draws or _replicate_count(seen, len(individuals))

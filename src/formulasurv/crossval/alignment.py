@@ -10,6 +10,7 @@ from formulasurv.data.frames import select
 from formulasurv.data.levels import nests
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Support
+from formulasurv.predict.prediction import unit_frame
 from formulasurv.spec import Specification
 
 
@@ -24,6 +25,13 @@ def match_records(specs: Mapping[str, Specification]) -> dict[str, Ints]:
                 f"{pair}: one gives probabilities of counts, and the other scores times or "
                 "measurements, so their scores are in different units."
             )
+        if _causes(first) != _causes(other):
+            raise ValueError(
+                f"{pair}: they tell apart different causes or states, so they score different data."
+            )
+        if first.outcome.subjects is not None or other.outcome.subjects is not None:
+            orders[name] = _matching_subjects(first, other, pair)
+            continue
         if len(first.outcome.records) != len(other.outcome.records):
             raise ValueError(
                 f"{pair}: they were fitted to different rows ({len(first.frame):,} and "
@@ -38,6 +46,45 @@ def match_records(specs: Mapping[str, Specification]) -> dict[str, Ints]:
             )
         orders[name] = order
     return orders
+
+
+def _causes(spec: Specification) -> list[str]:
+    return sorted(str(part.outcome.label) for part in spec.parts) if len(spec.parts) > 1 else []
+
+
+def _matching_subjects(first: Specification, other: Specification, pair: str) -> Ints:
+    """Each subject's first record. Other predictors cut the same history into other spells."""
+    if first.outcome.subjects is None or other.outcome.subjects is None:
+        raise ValueError(f"{pair}: only one has subject(). Give it to both.")
+    tables = [_subject_table(spec) for spec in (first, other)]
+    order = tables[1].index.get_indexer(tables[0].index)
+    if len(tables[0]) != len(tables[1]) or (order < 0).any():
+        raise ValueError(f"{pair}: they were fitted to different subjects. Fit both to the same.")
+    ours, theirs = (t.drop(columns="record").to_numpy() for t in (tables[0], tables[1].iloc[order]))
+    if (differs := ~np.isclose(ours, theirs, rtol=1e-9, atol=0).all(axis=1)).any():
+        raise ValueError(
+            f"{pair}: subject {tables[0].index[differs][0]!r} has other times or events in each. "
+            "Drop the rows that either lacks, and fit both to the rest."
+        )
+    return tables[1]["record"].to_numpy()[order]
+
+
+def _subject_table(spec: Specification) -> pd.DataFrame:
+    """Sums that do not depend on where a history is cut."""
+    assert spec.outcome.histories is not None
+    spells = spec.outcome.histories.spells
+    ranks = np.argsort(np.argsort([str(part.outcome.label) for part in spec.parts]))
+    event = np.where(spells.has_event, 1 + ranks[spells.transition], 0)
+    sums = {
+        "at_risk": spells.stop - spells.start,
+        "when": spells.stop**2 - spells.start**2,
+        "events": event * spells.stop,
+        "weight": spells.weight * spells.is_first,
+    }
+    table = (
+        pd.DataFrame(sums).groupby(spells.subject).sum().set_axis(unit_frame(spec).index.map(str))
+    )
+    return table.assign(record=np.flatnonzero(spells.is_first))
 
 
 def _matching(first: Specification, other: Specification) -> Ints | None:
@@ -69,7 +116,10 @@ def _response_table(spec: Specification) -> Floats:
     if spec.distribution.family.support is Support.TIME:
         lower = np.where(lower == 0, -np.inf, lower)
     window = records.window_lower, records.window_upper
-    return np.column_stack([lower, records.upper, *window, records.weight])
+    parts = sorted(spec.parts, key=lambda part: str(part.outcome.label))
+    return np.column_stack(
+        [lower, *(part.records.upper for part in parts), *window, records.weight]
+    )
 
 
 def match_units(units: Mapping[str, Units], records: Mapping[str, Ints]) -> dict[str, Ints]:

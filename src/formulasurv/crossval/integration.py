@@ -52,9 +52,22 @@ class GroupIntegral:
         self.is_exact = self.integrated == self.nested and has_few_effects
         """Otherwise some effects are left at random draws, and only a refit can score a group."""
         self._pilot_draws = thin_draws(draws, _PILOT_DRAWS)
+        counted = np.flatnonzero(spec.records.weight > 0)
+        groups = membership[spec.outcome.rows[counted]]
+        self._records = csr_array(
+            (np.ones(len(counted)), (groups, counted)), (membership.max() + 1, len(spec.records))
+        )
+        """Which records each group has."""
 
     def log_likelihood(self, linear: Linear, groups: Ints) -> Floats:
         """(groups, draws), for group numbers in rising order. `linear` has all the data's rows."""
+        result = np.zeros((len(groups), linear.count))
+        # A group may never have been at risk of this transition.
+        if (has_records := self._records.indptr[groups + 1] > self._records.indptr[groups]).any():
+            result[has_records] = self._of_groups_with_records(linear, groups[has_records])
+        return result
+
+    def _of_groups_with_records(self, linear: Linear, groups: Ints) -> Floats:
         records, sums = self._sorted_records(groups)
         outcome = self.spec.outcome
         linear, likelihood = linear[outcome.rows[records]], outcome.likelihood(records)
@@ -84,8 +97,7 @@ class GroupIntegral:
         These sum records into inner levels, those into outer levels, and those into groups. Where
         there is no such factor, its levels are the groups.
         """
-        rows, weight = self.spec.outcome.rows, self.spec.records.weight
-        records = np.flatnonzero(np.isin(self.membership[rows], groups) & (weight > 0))
+        rows, records = self.spec.outcome.rows, self._records[groups].indices
         tiers = [self.spec.design.codes[name] for name in self.integrated] + 3 * [self.membership]
         keys = np.array([codes[rows[records]] for codes in tiers[:3]])
         order = np.lexsort(keys)

@@ -28,7 +28,13 @@ def versions(spec: Specification, factor: str) -> dict[str, tuple[list[str], dic
     groups = [group for group in spec.groups if group.factor.name == factor]
     scales = [name for group in groups for name in group.scales]
     correlations = [name for group in groups for name in group.correlations.values()]
-    shared = without(spec.priors.given, scales + correlations)
+    prefixes = [part.outcome.prefix for part in spec.parts]
+    names = [
+        n._replace(variable=n.variable.removeprefix(p))
+        for n in scales + correlations
+        for p in prefixes
+    ]
+    shared = without(spec.priors.given, scales + correlations + names)
     complete, none = [], []
     for text in spec.formulas:
         left, right = parse_formula(text)

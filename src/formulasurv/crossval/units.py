@@ -1,6 +1,6 @@
-"""What cross-validation leaves out: single observations, or whole groups.
+"""What cross-validation leaves out: single observations, subjects, or whole groups.
 
-Both kinds of unit have these attributes:
+All kinds of unit have these attributes:
 
 - `repeats`: how many alike individuals each unit stands for.
 - `labels` and `label_codes`: a unit is reported under `labels[label_codes[unit]]`.
@@ -8,20 +8,21 @@ Both kinds of unit have these attributes:
 - `refit_above`: a Pareto k past which it is refitted, even if that k would count as good.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from formulasurv.crossval.integration import GroupIntegral
-from formulasurv.data.levels import factorize
+from formulasurv.data.categories import factorize
 from formulasurv.errors import listing
 from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.inference import Posterior
-from formulasurv.likelihood import Likelihood
-from formulasurv.predict.pointwise import map_records
-from formulasurv.predict.prediction import storable_labels
+from formulasurv.predict.prediction import storable_labels, unit_frame
 from formulasurv.priors.distributions import Constant
 from formulasurv.spec import By, Draws, Linear, Specification
 from formulasurv.spec.splits import labels_by
@@ -41,17 +42,26 @@ class Observations:
         self.records = np.flatnonzero(outcome.records.weight > 0)
         self.repeats = outcome.records.repeats[self.records]
         self.label_codes = outcome.rows[self.records]
-        self.labels = storable_labels(spec.frame).rename("row")
+        subjects = outcome.subjects  # each then has one row
+        self.labels = storable_labels(spec.frame).rename("row") if subjects is None else subjects
         self._weight_of_one = outcome.records.weight[self.records] / self.repeats
 
     def reduce_log_likelihood(self, reduce: Reduction, draws: Draws, units: Ints) -> Floats:
         """Apply `reduce` to some units at a time, and join the results as (figures, units)."""
 
-        def apply(records: Ints, likelihood: Likelihood, values: list[Floats]) -> Sequence[Floats]:
-            return reduce(self.per_individual(records, likelihood.values(values)))
+        linears = [Linear.fitted(part, draws) for part in self.spec.parts]
 
-        parts = map_records(apply, Linear.fitted(self.spec, draws), self.records[units])
-        return np.concatenate(parts, axis=1)
+        def apply(piece: slice) -> Sequence[Floats]:
+            records = self.records[units[piece]]
+            parts = (
+                linear.spec.outcome.likelihood(records).values(
+                    linear[self.label_codes[units[piece]]].values()
+                )
+                for linear in linears
+            )
+            return reduce(self.per_individual(records, functools.reduce(operator.iadd, parts)))
+
+        return np.concatenate(map_pieces(apply, chunks(len(units), linears[0].count)), axis=1)
 
     def per_individual(self, records: Ints, unweighted: Floats) -> Floats:
         """From the records' log-likelihoods, that of one individual in each: (units, draws)."""
@@ -70,45 +80,74 @@ class Observations:
 
 
 class Groups:
-    """A unit is all the rows that share a value of one column, or a level of one factor."""
+    """A unit is all the rows that share a label. Its own group effects are integrated out."""
 
     refit_above = 0.5
     """A group's elpd can be 0.3 off at a Pareto k of 0.65, with few others to even it out."""
 
-    def __init__(self, posterior: Posterior, by: str | Sequence[str]) -> None:
-        self.spec = spec = posterior.spec
-        rows, weight = spec.outcome.rows, spec.records.weight
-        column = labels_by(spec, by)
-        membership, levels = factorize(column)
-        self.labels = pd.Index(levels, name=column.name)
-        self._membership = membership[rows]
-        self.label_codes = np.unique(self._membership[weight > 0])
+    def __init__(self, posterior: Posterior, membership: Ints, labels: pd.Index) -> None:
+        self.spec, self.labels = posterior.spec, labels
+        self._membership = membership[self.spec.outcome.rows]
+        self.label_codes = np.unique(self._membership[self.spec.records.weight > 0])
         self.repeats = np.ones(len(self.label_codes))
+        self._integrals = [GroupIntegral(p, posterior.draws, membership) for p in self.spec.parts]
+        self.is_exact = all(integral.is_exact for integral in self._integrals)
+        self.has_own_effects = any(integral.nested for integral in self._integrals)
+
+    def check(self) -> Self:
+        """That the others can predict each one."""
         if len(self.label_codes) < 2:
             raise ValueError(
-                f"{column.name!r} has only one value, so leaving it out leaves nothing to fit."
+                f"{self.labels.name!r} has only one value, so leaving it out leaves nothing to fit."
             )
-        self._integral = GroupIntegral(spec, posterior.draws, membership)
-        self.is_exact = self._integral.is_exact
-        _refuse_unpooled(spec, self._integral.nested, membership, self.labels)
+        for own in self._integrals:
+            _refuse_unpooled(own.spec, own.nested, own.membership, self.labels)
+        return self
 
     def reduce_log_likelihood(self, reduce: Reduction, draws: Draws, units: Ints) -> Floats:
-        linear, groups = Linear.fitted(self.spec, draws), self.label_codes[units]
+        linears = [Linear.fitted(part, draws) for part in self.spec.parts]
         rows_each = len(self._membership) // len(self.label_codes)
-        pieces = chunks(len(units), max(linear.count // 4, 50 * rows_each))
-        integrate = self._integral.log_likelihood
-        parts = map_pieces(lambda piece: reduce(integrate(linear, groups[piece])), pieces)
-        return np.concatenate(parts, axis=1)
+        pieces = chunks(len(units), max(linears[0].count // 4, 50 * rows_each))
+
+        def apply(piece: slice) -> Sequence[Floats]:
+            groups, pairs = (
+                self.label_codes[units[piece]],
+                zip(self._integrals, linears, strict=True),
+            )
+            parts = (integral.log_likelihood(linear, groups) for integral, linear in pairs)
+            return reduce(functools.reduce(operator.iadd, parts) / self.repeats[units[piece], None])
+
+        return np.concatenate(map_pieces(apply, pieces), axis=1)
 
     def without(self, units: Ints, counts: Floats) -> Specification:
-        is_left_out = np.isin(self._membership, self.label_codes[units])
-        weight = np.where(is_left_out, 0.0, self.spec.records.weight)
-        if self._integral.nested:  # its own effects keep a new group's mean positive
+        shares = np.ones(len(self.labels))
+        shares[self.label_codes[units]] -= counts / self.repeats[units]
+        weight = self.spec.records.weight * shares[self._membership]
+        if self.has_own_effects:  # they keep a new group's mean positive
             return self.spec.reweighted(weight)
         return _reweighted_within_bounds(self.spec, weight)
 
     def of_records(self, records: Ints) -> Ints:
         return np.searchsorted(self.label_codes, self._membership[records])
+
+
+class Subjects(Groups):
+    """A unit is a subject's whole history.
+
+    A whole weight stands for so many subjects, unless they would share the effects of one.
+    """
+
+    refit_above = 1.0
+
+    def __init__(self, posterior: Posterior) -> None:
+        histories = posterior.spec.outcome.histories
+        assert histories is not None
+        super().__init__(posterior, histories.spells.subject, unit_frame(posterior.spec).index)
+        if not self.has_own_effects:
+            by_subject = np.flatnonzero(histories.spells.is_first)
+            self.repeats = np.maximum.reduceat(self.spec.records.repeats, by_subject)[
+                self.label_codes
+            ]
 
 
 Units = Observations | Groups
@@ -117,7 +156,18 @@ Units = Observations | Groups
 def units_of(posterior: Posterior, by: By) -> Units:
     if posterior.is_prior:
         raise ValueError("These draws are from the prior. Cross-validation needs a fit.")
-    return Observations(posterior.spec) if by is None else Groups(posterior, by)
+    spec, histories = posterior.spec, posterior.spec.outcome.histories
+    if by is None:
+        spec.outcome.require_individuals("Leaving out one at a time")
+        return Observations(spec) if spec.outcome.subjects is None else Subjects(posterior).check()
+    column = labels_by(spec, by)
+    membership, levels = factorize(column)
+    if histories and (moves := histories.changes(membership)).any():
+        raise ValueError(
+            f"{column.name!r} changes within {histories.name(moves.argmax())}, and a subject can "
+            "only be left out whole. Use a column that is the same in all of its rows."
+        )
+    return Groups(posterior, membership, pd.Index(levels, name=column.name)).check()
 
 
 def _reweighted_within_bounds(spec: Specification, weight: Floats) -> Specification:

@@ -1,4 +1,4 @@
-"""C(), factor() and relevel(): a column as categories, in a chosen order."""
+"""C(), factor(), relevel() and strata(): a column as categories, in a chosen order."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,15 +10,23 @@ from formulasurv.data.frames import refuse_rows
 from formulasurv.data.spelling import normal_form
 from formulasurv.errors import listing, unknown, warn
 from formulasurv.formula.syntax import Call, Node, Operation, columns_of
+from formulasurv.helpers.arrays import Ints
 
-FUNCTIONS = ("C", "factor", "as.factor", "relevel")
+FUNCTIONS = ("C", "factor", "as.factor", "relevel", "strata")
+
+
+def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
+    """Codes and the levels in use: in a categorical's own order, and otherwise sorted."""
+    codes, found = pd.factorize(column, sort=True)
+    levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in found.tolist()]
+    return codes.astype(np.int64), levels
 
 
 def split_arguments(call: Call) -> tuple[Node, dict[str, Node]]:
     """What is to be categories, and the options by name."""
     if call.function == "relevel":
         bound = call.bind("x", "ref", required=2)
-    elif call.function == "as.factor":
+    elif call.function in ("as.factor", "strata"):
         bound = call.bind("x")
     elif any(_is_vector(part) for part in call.arguments[1:2]):
         bound = call.bind("x", "levels", "labels", "ref")
@@ -34,6 +42,23 @@ def split_arguments(call: Call) -> tuple[Node, dict[str, Node]]:
 def _is_vector(node: Node) -> bool:
     is_range = isinstance(node, Operation) and node.operators == (":",)
     return is_range or (isinstance(node, Call) and node.function == "c")
+
+
+def combinations(columns: Sequence[pd.Series]) -> pd.Series:
+    """The combinations that occur, as categories such as "a:b"."""
+    parts = [factorize(column) for column in columns]
+    codes, found = pd.MultiIndex.from_arrays([part[0] for part in parts]).factorize(sort=True)
+    labels = [
+        ":".join(_quoted(levels[code]) for code, (_, levels) in zip(row, parts, strict=True))
+        for row in found
+    ]
+    return pd.Series(pd.Categorical.from_codes(codes, labels))
+
+
+def _quoted(level: object) -> str:
+    """Quotes keep ('p:q', 'r') and ('p', 'q:r') apart."""
+    text = str(level)
+    return repr(text) if set(text) & set(":'\"") else text
 
 
 def levels_to_label(call: Call, values: Any) -> list[Any]:

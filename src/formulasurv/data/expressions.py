@@ -1,6 +1,7 @@
 """Evaluates expressions over a frame, with a fixed set of functions and no access to Python."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -167,6 +168,10 @@ class Evaluator:
         name = node.function.removeprefix("np.")
         if name == "I":
             return self.evaluate(node.bind("x")["x"], frame)
+        if name == "strata" and len(node.arguments) > 1:
+            parts = [replace(node, arguments=(argument,)) for argument in node.arguments]
+            columns = [self._categories(part, frame) for part in parts]
+            return categories.combinations(columns).set_axis(frame.index)
         if name in categories.FUNCTIONS:
             return self._categories(node, frame)
         if name == "c" and not node.keywords:

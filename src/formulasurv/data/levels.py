@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulasurv.data.categories import combinations, factorize
 from formulasurv.data.expressions import Evaluator
 from formulasurv.data.spelling import check_distinct, normal_form
 from formulasurv.data.text_cells import refuse_spreadsheet_errors
@@ -13,13 +14,6 @@ from formulasurv.errors import DataError, listing, warn
 from formulasurv.formula.right_side import Product, term_name
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Ints
-
-
-def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
-    """Codes and the levels in use: in a categorical's own order, and otherwise sorted."""
-    codes, found = pd.factorize(column, sort=True)
-    levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in found.tolist()]
-    return codes.astype(np.int64), levels
 
 
 def learn_levels(column: pd.Series, name: str) -> list[Any]:
@@ -98,18 +92,4 @@ class Factor:
 
     @staticmethod
     def join(columns: list[pd.Series]) -> pd.Series:
-        if len(columns) == 1:
-            return columns[0]
-        parts = [factorize(column) for column in columns]
-        codes, found = pd.MultiIndex.from_arrays([part[0] for part in parts]).factorize(sort=True)
-        labels = [
-            ":".join(_quoted(levels[code]) for code, (_, levels) in zip(row, parts, strict=True))
-            for row in found
-        ]
-        return pd.Series(pd.Categorical.from_codes(codes, labels))
-
-
-def _quoted(level: object) -> str:
-    """Quotes keep ('p:q', 'r') and ('p', 'q:r') apart."""
-    text = str(level)
-    return repr(text) if set(text) & set(":'\"") else text
+        return columns[0] if len(columns) == 1 else combinations(columns)

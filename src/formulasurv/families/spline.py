@@ -59,11 +59,14 @@ class Spline:
                 f"knots must be a count up to {MAX_KNOTS}, or a list of times, not {self.knots!r}."
             )
 
-    def family(self, records: Records) -> Family:
+    def family(self, records: Records, of: str = "") -> Family:
+        """With its knots placed among these records. In a message, `of` says whose events."""
         events = records[np.isfinite(records.upper) & (records.weight > 0)]
         times = (np.maximum(events.lower, 0) + events.upper) / 2
         if len(np.unique(times)) < 2:
-            raise DataError("The spline family needs events at two or more times. Use 'weibull'.")
+            raise DataError(
+                f"The spline family needs events{of} at two or more times. Use 'weibull'."
+            )
 
         def quantiles(shares: Any) -> Floats:
             return weighted_quantiles(times, shares, events.weight)
@@ -72,7 +75,7 @@ class Spline:
             inner = np.asarray(self.knots, dtype=float)
             if not ((times.min() < inner) & (inner < times.max())).all():
                 raise DataError(
-                    f"Knots must lie between the first and last events, {times.min():g} and "
+                    f"Knots must lie between the first and last events{of}, {times.min():g} and "
                     f"{times.max():g}."
                 )
         else:
@@ -112,6 +115,7 @@ def spline_family(knots: tuple[float, ...], reference: float) -> Family:
         inverse_survival=baseline.inverse_survival,
         kernel=baseline,
         ratio="hazard",
+        hazard_power=lambda *parameters: np.array(1.0),
         knots=knots,
         reference=reference,
     )

@@ -17,10 +17,11 @@ _FUNCTIONS = _by_name(
         "frailty frailty.gamma frailty.gaussian frailty.t": (
             "A shared frailty is the group term (1|{x}), whose effects are normal."
         ),
-        "strata strat": (
-            "For a baseline in each stratum, use family='spline' with the term tve(C({x})), or add "
-            "C({x}) and the further formula 'shape ~ C({x})'."
-        ),
+        "strat": "For a baseline in each stratum, add the term strata({x}).",
+        "cause": "cause() takes the place of the status: Surv(time, cause({x})).",
+        "subject id": "It goes after the response's bar: Surv(start, stop, event) | subject({x}).",
+        "state": "It goes after the bar: Surv(start, stop, cause(to)) | subject(id) + state({x}).",
+        "Hist Event Crisk": "For competing risks, write Surv(time, cause(status)).",
         "tt": "For an effect that changes over time, write tve({x}) with family='spline'.",
         "rcs ns nsk cr lsp pspline s te ti t2 lo gp": (
             "For a curve, write bs({x}, df=4); for one whose smoothness is learnt, "

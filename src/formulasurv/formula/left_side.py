@@ -15,6 +15,8 @@ _TERMS: dict[str, _Spelling] = {
     "trunc": (0, {"lb": "window_lower", "ub": "window_upper"}),
     "weights": (1, {"w": "weights"}),
     "cumulative": (1, {"time": "time", "series": "series"}),
+    "subject": (1, {"id": "subject"}),
+    "state": (1, {"from": "state"}),
 }
 _PROPORTION = (2, {"y": "value", "n": "trials"})
 _WRAPPERS: dict[str, _Spelling] = {
@@ -34,6 +36,7 @@ _SURV: dict[str, _Spelling] = {
     "counting": (3, {"time": "window_lower", "time2": "value", "event": "event"}),
     "interval2": (2, {"time": "value", "time2": "bound"}),
 }
+_CAUSE = (1, {"c": "cause", "censored": "no_event"})
 _BRMS_ARGUMENTS = {"cens": {"x": "c", "y2": "upper"}, "trials": {"x": "n"}, "weights": {"x": "w"}}
 _RIVALS = (("trials", "failures"), ("censoring", "event", "bound", "time"))
 
@@ -54,6 +57,11 @@ class LeftSide:
     weights: Node | None = None
     time: Node | None = None
     series: Node | None = None
+    subject: Node | None = None
+    state: Node | None = None
+    cause: Node | None = None
+    no_event: Node | None = None
+    """The label of `cause` that means that nothing happened."""
     surv_type: str | None = None
     """The type of Surv(), if it was written so, which says what its codes mean."""
 
@@ -69,7 +77,13 @@ class LeftSide:
     @property
     def describes_times(self) -> bool:
         marks = (self.censoring, self.event, self.window_lower, self.window_upper, self.time)
-        return self.surv_type is not None or any(mark is not None for mark in marks)
+        return bool(self.surv_type or self.history_terms) or any(m is not None for m in marks)
+
+    @property
+    def history_terms(self) -> str:
+        """Those that it has, in words; empty if each row is one individual with one event."""
+        terms = {"subject()": self.subject, "cause()": self.cause, "state()": self.state}
+        return " with ".join(name for name, node in terms.items() if node is not None)
 
     def columns(self, complete_only: bool = False) -> list[str]:
         """The columns read; or only those in which a missing value makes a row useless."""
@@ -105,7 +119,35 @@ def read_left_side(node: Node) -> LeftSide:
         parts |= added
     if not columns_of(parts["value"]):
         raise node.place.error("The response must be a column. Put an unusual name in `backticks`.")
-    return LeftSide(**parts, surv_type=surv_type)
+    if isinstance(event := parts.get("event"), Call) and event.function == "cause":
+        parts |= _fill(event, _CAUSE)
+        del parts["event"]
+    left = LeftSide(**parts, surv_type=surv_type)
+    _check_history_terms(left, node)
+    return left
+
+
+def crossed(node: Node) -> tuple[Node, ...]:
+    """The variables of `a:b`, whose combinations are labels; or the one variable."""
+    return node.children if isinstance(node, Operation) and node.operators[0] == ":" else (node,)
+
+
+def _check_history_terms(left: LeftSide, node: Node) -> None:
+    if left.state is not None and (left.subject is None or left.cause is None):
+        raise left.state.place.error(
+            "state() needs subject() and cause() too: "
+            "Surv(start, stop, cause(to)) | subject(id) + state(from)."
+        )
+    obstacles = {
+        "cumulative()": left.time is not None,
+        "trials()": left.has_trials,
+        "trunc(ub=)": left.window_upper is not None,
+        "left censoring": left.surv_type == "left",
+        "interval censoring": left.bound is not None or left.surv_type == "interval",
+    }
+    for obstacle, is_present in obstacles.items():
+        if is_present and left.history_terms:
+            raise node.place.error(f"{left.history_terms} cannot be combined with {obstacle}.")
 
 
 def _read_surv(call: Call) -> tuple[str, dict[str, Node]]:

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
       | (?P<space>\s+)""",
     re.VERBOSE,
 )
+_TRANSITION = re.compile(r"([\w. ]+)->([\w. ]+)(?=~)")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 # R's order, loosest first. Python's % goes with * as it does in Python.
 _PRECEDENCE = (
@@ -41,9 +42,14 @@ _FROM_R = {
 
 
 def parse_formula(text: str) -> tuple[Node, Node]:
-    """The two sides of `left ~ right`."""
+    """The two sides of `left ~ right`. A transition on the left, "well->ill", is one name."""
     parser = _Parser(text)
-    left = parser.expression()
+    if transition := _TRANSITION.match(text):
+        left: Node = Column(Place(text, 0), f"{transition[1].strip()}->{transition[2].strip()}")
+        while parser.next.place.start < transition.end():
+            parser.tokens.pop()
+    else:
+        left = parser.expression()
     parser.expect("~", "A formula has the form 'response ~ predictors'.")
     right = parser.expression()
     parser.finish()

@@ -32,6 +32,12 @@ class RightSide:
     """The terms in tve(), which are among `terms` too."""
 
     @property
+    def strata(self) -> list[Product]:
+        """The calls of strata(), each as a term."""
+        nodes = dict.fromkeys(node for term in self.terms for node in term)
+        return [(node,) for node in nodes if isinstance(node, Call) and node.function == "strata"]
+
+    @property
     def variables(self) -> list[Node]:
         """All that is multiplied by a coefficient or by a group's effect."""
         terms = self.terms + [term for group in self.groups for term in group.effects.terms]
@@ -83,7 +89,8 @@ def read_right_side(node: Node, specials: Collection[str]) -> RightSide:
             side.terms = _combine("+", side.terms, terms, part)
         else:
             side.terms = _combine("+" if added else "-", side.terms, _expand(part), part)
-    side.terms.sort(key=len)
+    # As in R, x:strata(site) stratifies the baseline too.
+    side.terms = sorted(_combine("+", side.terms, side.strata, node), key=len)
     return side
 
 

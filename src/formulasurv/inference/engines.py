@@ -20,15 +20,22 @@ _COLUMNS_PER_ROW_COST = 30
 
 
 def prepare(spec: Specification, settings: Settings) -> Engine:
+    settings = with_engine(spec, settings)
+    if settings.engine == "bambi":
+        return bambi.BambiEngine(spec, settings)
+    return compiled.CompiledEngine(spec, settings)
+
+
+def with_engine(spec: Specification, settings: Settings) -> Settings:
+    """The settings, checked against the model, with the engine that will run."""
     check_size(spec, settings)
     if settings.engine not in ENGINES:
         raise ValueError(unknown("engine", settings.engine, ENGINES))
     obstacles = _only_on_bambi(spec)
     if settings.engine == "compiled" and obstacles:
         raise ValueError(f"The compiled engine does not have {obstacles[0]}. Use engine='auto'.")
-    if obstacles or settings.engine == "bambi":
-        return bambi.BambiEngine(spec, replace(settings, engine="bambi"))
-    return compiled.CompiledEngine(spec, replace(settings, engine="compiled"))
+    is_bambi = obstacles or settings.engine == "bambi"
+    return replace(settings, engine="bambi" if is_bambi else "compiled")
 
 
 def work(posterior: Posterior, gradients: float) -> float:

@@ -1,7 +1,7 @@
 """Draws with their specification, and their form as an ArviZ tree."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +30,8 @@ class Run:
     max_r_hat: float
     min_ess: float
     is_kept: bool = False
+    of: str = ""
+    """The cause or transition, in a model that has several."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,11 @@ class Posterior:
     @property
     def count(self) -> int:
         return self.settings.chains * self.settings.draws
+
+    @property
+    def parts(self) -> list[Self]:
+        """One for each of the specification's parts. Each keeps all the draws."""
+        return [replace(self, spec=part) for part in self.spec.parts]
 
     @property
     def is_prior(self) -> bool:

@@ -1,5 +1,6 @@
 from .bands import draw_bands as draw_bands
 from .curves import draw_curves as draw_curves
+from .curves import draw_ratios as draw_ratios
 from .data import draw_data as draw_data
 from .ecdf import draw_ecdfs as draw_ecdfs
 from .effects import draw_effects as draw_effects

@@ -1,6 +1,6 @@
-"""Survival and hazard curves."""
+"""Curves over time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,48 +9,79 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from formulasurv.helpers.arrays import Floats
+from formulasurv.checks.curves import Curve, Curves
 from formulasurv.plots import style
+
+_PANEL = (3.7, 3.1)
+_WITHIN_ONE = ("survival", "cdf", "occupancy")
 
 
 @style.styled()
-def draw_curves(
-    tables: Mapping[object, pd.DataFrame],
-    observed: Mapping[object, tuple[Floats, Floats]],
-    label: str,
-    kind: str,
-    by: str | None,
-    note: str,
-    prob: float,
-    ax: Axes | None,
+def draw_curves(curves: Curves, prob: float, ax: Any) -> Any:
+    """Causes or states get a colour each; or a panel each, if levels need the colours."""
+    panels: dict[str, list[Curve]] = {}
+    has_levels = len({str(curve.level) for curve in curves.curves}) > 1
+    for curve in curves.curves:
+        panels.setdefault(style.entry_name(curve.entry) if has_levels else "", []).append(curve)
+    axes = (
+        style.panels(ax, len(panels), _PANEL, sharex=True)
+        if len(panels) > 1
+        else [style.single(ax)]
+    )
+    for own, (title, chosen) in zip(axes, panels.items(), strict=True):
+        entry = {} if has_levels else chosen[0].entry
+        names = [str(next(iter(c.entry.values())) if entry else c.level) for c in chosen]
+        names = ["fitted"] if curves.by is None and not entry else names
+        key = _draw_panel(own, dict(zip(names, chosen, strict=True)), prob)
+        own.set(
+            xlabel=style.plain(curves.x_label),
+            ylabel=style.CURVE_NAMES.get(curves.kind, curves.kind),
+        )
+        own.set_ylim(0, 1.02 if curves.kind in _WITHIN_ONE and not title else None)
+        own.set_title(style.plain(title))
+        if own is axes[0]:
+            style.legend(
+                own, key, next(iter(entry), curves.by), fontsize="small" if title else "medium"
+            )
+    if len(axes) == 1:
+        style.caption(axes[0], curves.note)
+    elif curves.note and ax is None:
+        axes[0].figure.suptitle(curves.note, fontsize="small")
+    return style.result(axes)
+
+
+@style.styled()
+def draw_ratios(
+    tables: Mapping[str, pd.DataFrame], label: str, note: str, prob: float, ax: Axes | None
 ) -> Axes:
-    ax, entries = style.single(ax), dict[str, Any]()
-    for (level, table), colour in zip(tables.items(), style.palette(len(tables)), strict=True):
-        at, name = table["at"], "fitted" if by is None else str(level)
-        ax.fill_between(at, table["lower"], table["upper"], color=colour, alpha=0.22, linewidth=0)
-        (entries[name],) = ax.plot(at, table["estimate"], color=colour, linewidth=1.7)
-        if level in observed:
-            times, cdf = observed[level]
-            times, survival = np.append(at.iloc[0], times), np.append(1, 1 - cdf)
-            darker = np.multiply(colour, 0.6)
-            ax.step(times, survival, where="post", color=darker, linewidth=0.9)
-    entries[f"{style.percent(prob)} band"] = style.band_key(style.NEW, 0.3)
-    if observed:
-        entries["observed"] = Line2D([], [], color="0.25", linewidth=0.9)
-    ax.set(xlabel=style.plain(label), ylabel=kind)
-    if kind == "hazard ratio":
-        ax.axhline(1, color=style.NEW, linewidth=0.8, zorder=0)
-        ax.set_yscale("log")
-        low, high = ax.get_ylim()
-        # Ticks at 1, 2 and 5 would crowd an axis of three or more powers of ten.
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if low / high > 1e-3 else (1,)))
-        ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter(NullFormatter())
-    else:
-        ax.set_ylim(0, 1.02 if kind == "survival" else None)
+    ax = style.single(ax)
+    key = _draw_panel(ax, {name: Curve(name, {}, {}, own) for name, own in tables.items()}, prob)
+    ax.set(xlabel=style.plain(label), ylabel="hazard ratio")
+    ax.axhline(1, color=style.NEW, linewidth=0.8, zorder=0)
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    # Ticks at 1, 2 and 5 would crowd an axis of three or more powers of ten.
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if low / high > 1e-3 else (1,)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter(NullFormatter())
     style.caption(ax, note)
     # Several ratios' bands fill the Axes, and leave no room for their long labels.
-    is_crowded = kind == "hazard ratio" and len(tables) > 1
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
-    style.legend(ax, entries, by, **(below if is_crowded else {}))
+    style.legend(ax, key, "", **(below if len(tables) > 1 else {}))
     return ax
+
+
+def _draw_panel(ax: Axes, curves: Mapping[str, Curve], prob: float) -> dict[str, Any]:
+    """Returns the legend's entries."""
+    key: dict[str, Any] = {}
+    colours: Sequence[Any] = style.palette(len(curves))
+    for (name, curve), colour in zip(curves.items(), colours, strict=True):
+        at, table = curve.fitted["at"], curve.fitted
+        ax.fill_between(at, table["lower"], table["upper"], color=colour, alpha=0.22, linewidth=0)
+        (key[name],) = ax.plot(at, table["estimate"], color=colour, linewidth=1.7)
+        if curve.observed is not None:
+            ax.step(*curve.observed, where="post", color=np.multiply(colour, 0.6), linewidth=0.9)
+    key[f"{style.percent(prob)} band"] = style.band_key(style.NEW, 0.3)
+    if any(curve.observed is not None for curve in curves.values()):
+        key["observed"] = Line2D([], [], color="0.25", linewidth=0.9)
+    return key

@@ -15,6 +15,7 @@ _INNER_SHARE = 0.5 / 0.95
 @style.styled()
 def draw_ecdfs(
     parts: list[Replicated],
+    kind: str,
     label: str,
     by: str | None,
     source: str,
@@ -23,25 +24,33 @@ def draw_ecdfs(
     prob: float,
     ax: Any,
 ) -> Any:
-    """The levels of `by` get a panel each or, if they are given one Axes, a colour each."""
-    has_panels = by is not None and not isinstance(ax, Axes)
-    is_coloured = by is not None and not has_panels
+    """Levels, causes and states get a panel each or, if they are given one Axes, a colour each."""
+    is_split = by is not None or bool(parts[0].entry)
+    has_panels = is_split and not isinstance(ax, Axes)
+    is_coloured = is_split and not has_panels
     if has_panels:
-        axes = style.panels(ax, len(parts), (3.4, 2.8), sharex=True, sharey=True)
+        # Causes may differ widely in how common they are.
+        shared = {"sharex": True, "sharey": not parts[0].entry}
+        columns = len({str(part.entry) for part in parts}) if by and parts[0].entry else None
+        axes = style.panels(ax, len(parts), (3.4, 2.8), columns, **shared)
     else:
         axes = [style.single(ax)] * len(parts)
     colours = style.palette(len(parts)) if is_coloured else [style.MODEL] * len(parts)
-    y_label = "ECDF \N{MINUS SIGN} predictive median" if diff else "ECDF"
+    y_label = style.CURVE_NAMES.get(kind, kind)
+    if diff:
+        y_label = f"{kind} \N{MINUS SIGN} predictive median"
     entries: dict[str, Any] = {}
     for part, own, colour in zip(parts, axes, colours, strict=True):
         base = part.table(prob)["median"].to_numpy() if diff else 0.0
         y, ink = part.observed - base, colour if is_coloured else style.DATA
         (line,) = own.step(part.values, y, where="post", color=ink, linewidth=1.6, zorder=3)
         drawn = _draw_replicates(own, part, base, colour, source, overlay, prob)
-        entries |= {str(part.level): line} if is_coloured else {"observed": line} | drawn
+        names = ({by: part.level} if by else {}) | part.entry
+        key = ", ".join(map(str, names.values()))
+        entries |= {key: line} if is_coloured else {"observed": line} | drawn
         own.set(xlabel=style.plain(label), ylabel=y_label)
         if has_panels:
-            own.set_title(style.plain(f"{by} = {part.level}"))
+            own.set_title(style.plain(style.entry_name(names)))
         _choose_scale(own, np.concatenate([part.values for part in parts]))
     if ax is None:
         style.label_outside(axes)

@@ -19,6 +19,15 @@ DATA = "#222222"
 MODEL = "#0173b2"
 NEW = "#777777"
 ALARM = "#d55e00"
+CURVE_NAMES = {
+    "cdf": "share with the event",
+    "cumhaz": "cumulative hazard",
+    "incidence": "cumulative incidence",
+    "occupancy": "share in the state",
+    "time_in_state": "mean time in the state",
+    "rmst": "restricted mean time",
+    "count": "mean number of events",
+}
 _MOST_IN_LEGEND = 14
 _DISTINCT = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 3, 4, 9, 5)]
 """The colours of seaborn's palette for the colour-blind, without its pink, grey and yellow."""
@@ -39,6 +48,11 @@ def styled() -> Iterator[None]:
 def plain(text: object) -> str:
     """Users' text, which matplotlib must not read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def entry_name(entry: Mapping[str, Any]) -> str:
+    """Of a cause or a state, given under that word."""
+    return ", ".join(f"{word} = {label}" for word, label in entry.items())
 
 
 def palette(count: int) -> list[Any]:
@@ -64,7 +78,9 @@ def single(ax: Axes | None) -> Axes:
     return grid(1, 1, (6.2, 4.0))[1][0, 0] if ax is None else ax
 
 
-def panels(ax: Any, count: int, size: tuple[float, float], **options: Any) -> list[Axes]:
+def panels(
+    ax: Any, count: int, size: tuple[float, float], columns: int | None = None, **options: Any
+) -> list[Axes]:
     """The user's Axes, or new ones: up to three in a row, and more in a grid up to four wide."""
     if ax is not None:
         axes = list(np.ravel(ax))
@@ -73,7 +89,7 @@ def panels(ax: Any, count: int, size: tuple[float, float], **options: Any) -> li
                 f"This plot has {count} panels, so ax= needs {count} Axes, not {len(axes)}."
             )
         return axes[:count]
-    columns = count if count <= 3 else min(math.ceil(math.sqrt(count)), 4)
+    columns = columns or (count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
     axes = list(grid(math.ceil(count / columns), columns, size, **options)[1].ravel())
     for position in range(count, len(axes)):
         axes[position].remove()

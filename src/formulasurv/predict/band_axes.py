@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.data.levels import factorize
+from formulasurv.data.categories import factorize
 from formulasurv.errors import unknown
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import Support

@@ -61,6 +61,12 @@ def bands(
     seed: int | None,
 ) -> Bands:
     check_groups(groups)
+    spec.outcome.require_individuals("A band plot")
+    if spec.outcome.compound_histories:
+        raise ValueError(
+            "A band plot shows one time for each individual, so it cannot show cause(), or "
+            "subject() with several spells. Use plot_curve(), or predict() for chosen rows."
+        )
     frame, rng, observation = spec.frame, np.random.default_rng(seed), spec.outcome.observation
     axis = (
         AlongTime(spec, x, observation)

@@ -9,11 +9,12 @@ import pandas as pd
 from formulasurv.data import frames
 from formulasurv.errors import unknown, warn
 from formulasurv.helpers.arrays import Floats
+from formulasurv.predict.individuals import individuals
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.prediction import Prediction, average_table
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.rows import row_weights, rows_for
-from formulasurv.spec import Draws, Linear, Specification
+from formulasurv.predict.rows import paths_for, subject_weights
+from formulasurv.spec import Draws, Specification
 from formulasurv.spec.linear import check_groups
 
 _SCALES = {"difference": np.subtract, "ratio": np.divide}
@@ -42,14 +43,13 @@ def contrast(
     reference, level = levels
     if pd.isna(reference) or pd.isna(level):
         raise ValueError(f"{rule}, and neither can be missing.")
-    frame = rows_for(quantity, newdata, groups, averaged=True, to_be_set=variable)
+    paths = paths_for(quantity, newdata, groups, averaged=True, to_be_set=variable)
     # The arms are made together, so that they share any fresh level.
-    arms = pd.concat([frame.assign(**{variable: value}) for value in levels])
-    arms[variable] = frames.select(arms, [variable])[variable].array
-    both = Linear.of(spec, draws, arms, groups, rng, one_new_level=True)
-    weight = row_weights(spec, frame, quantity.of_individuals)
-    first = Prediction(quantity, both[: len(frame)], rng, weight).draws()
-    second = Prediction(quantity, both[len(frame) :], rng, weight).draws()
+    arms = paths.under_each(variable, levels)
+    both = individuals(quantity, draws, arms, groups, rng, one_new_level=True)
+    weight = subject_weights(quantity, paths)
+    first = Prediction(both[: len(paths)], rng, weight).draws()
+    second = Prediction(both[len(paths) :], rng, weight).draws()
     table = average_table(quantity, _compare(first, second, scale, prob))
     table.insert(0, "level", level)
     table.insert(1, "reference", reference)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulasurv.data.levels import factorize
+from formulasurv.data.categories import factorize
 from formulasurv.errors import unknown
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, weighted_quantiles
@@ -14,8 +14,9 @@ from formulasurv.inference import Posterior
 from formulasurv.likelihood import LOCATION
 from formulasurv.predict import typical
 from formulasurv.predict.contrast import check_variable, contrast
+from formulasurv.predict.prediction import by_entry
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.rows import row_weights
+from formulasurv.predict.rows import data_weights
 from formulasurv.spec import By, Specification, Split
 from formulasurv.spec.splits import check_plottable, names_in
 
@@ -25,7 +26,7 @@ _FEW_VALUES = 4
 
 def hazard_ratio_tables(
     posterior: Posterior, variable: str | None, levels: Sequence[Any] | None, by: By, prob: float
-) -> tuple[dict[object, pd.DataFrame], str]:
+) -> tuple[dict[str, pd.DataFrame], str]:
     """Each level against the first, within each level of `by`; and whom the ratios are for."""
     spec = posterior.spec
     quantity = Quantity.of(spec, "hazard", _times(spec))
@@ -34,7 +35,7 @@ def hazard_ratio_tables(
         raise ValueError("The model has no predictors, so it has no hazard ratio.")
     variable = variable or _default_variable(spec)
     check_variable(spec, variable, "typical")
-    weight = row_weights(spec, spec.frame)
+    weight = data_weights(spec)
     levels = _default_levels(spec, variable, weight) if levels is None else levels
     if np.ndim(levels) != 1 or len(levels) < 2:
         raise ValueError(f"levels must be two or more values of {variable!r}, the reference first.")
@@ -45,16 +46,19 @@ def hazard_ratio_tables(
     for name in by:
         if name not in rest:
             raise ValueError(unknown("other predictor to split the ratio by", name, rest))
-    row, tables = typical.typical_row(spec, weight), dict[object, pd.DataFrame]()
+    row, tables = typical.typical_row(spec, weight)[predictors], dict[str, pd.DataFrame]()
     for _, subgroup in Split.of(spec, by).values.astype(object).iterrows():
         conditions = [typical.stated(name, value) for name, value in subgroup.items()]
         newdata = row.assign(**subgroup)
         for level in others:
             versus = f"{variable} {typical.shown(level)} against {typical.shown(reference)}"
             pair = [reference, level]
-            tables[", ".join([versus, *conditions])] = contrast(
+            table = contrast(
                 quantity, posterior.draws, variable, pair, "ratio", newdata, "typical", prob, 0
             )
+            for entry, own in zip(quantity.entry_labels, by_entry(table, quantity), strict=True):
+                name = ", ".join([*map(str, entry.values()), versus, *conditions])
+                tables[name] = own
 
     notes = [typical.held_note(row[[name for name in rest if name not in by]])]
     if spec.factors:
@@ -73,10 +77,11 @@ def _times(spec: Specification) -> Floats:
 
 
 def _default_variable(spec: Specification) -> str:
-    """The first whose effect can change with time, or else the first of all."""
-    further = [predictor.side for name, predictor in spec.predictors.items() if name != LOCATION]
-    varying = [name for side in further for name in side.columns(factors=False)]
-    return (varying + spec.predictor_columns(factors=False))[0]
+    """The first whose effect can change with time, or else the first of all; strata last."""
+    sides = [(name, own.side) for part in spec.parts for name, own in part.predictors.items()]
+    varying = [column for name, side in sides if name != LOCATION for column in side.columns(False)]
+    strata = columns_of(*(node for _, side in sides for (node,) in side.strata))
+    return min(varying + spec.predictor_columns(factors=False), key=strata.__contains__)
 
 
 def _default_levels(spec: Specification, variable: str, weight: Floats) -> list[Any]:

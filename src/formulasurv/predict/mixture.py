@@ -52,14 +52,14 @@ class Mixture:
     def log_probability(self, lower: Floats | float, upper: Floats | float) -> Floats:
         """Each component's log P(lower < Y <= upper), or its log density if they are equal."""
         distribution, shape = self.distribution, self.shape
-        if np.ndim(lower) or np.ndim(upper):
+        if max(np.ndim(lower), np.ndim(upper)) == len(shape):
             return elementwise.log_probability(distribution, self.linear, lower=lower, upper=upper)
-        # With the same bounds in every cell, the draws can share one set of records.
+        # With the same bounds in every draw, the draws can share one set of records.
         further = self.linear[1 : 1 + len(distribution.family.parameters)]
         varying = any(values.shape[1:] != (1, 1) for values in further)
         linear = [v if v.shape[1:] == (1, 1) else np.broadcast_to(v, shape) for v in self.linear]
         linear = [values.reshape(len(values), -1) for values in linear]
-        records = Records.of(np.full(shape[1] * shape[2], lower), upper)
+        records = Records.of(np.broadcast_to(lower, shape[1:]), upper)
         return Likelihood(distribution, records, varying).values(linear).reshape(shape)
 
     @np.errstate(invalid="ignore")

@@ -34,20 +34,30 @@ def total_log_likelihood(spec: Specification, draws: Draws) -> Floats:
     def total(_: Ints, likelihood: Likelihood, values: list[Floats]) -> Floats:
         return likelihood.values(values) @ likelihood.records.weight
 
-    counted = np.flatnonzero(spec.records.weight > 0)
-    return np.sum(map_records(total, Linear.fitted(spec, draws), counted), axis=0)
+    totals = []
+    for part in spec.parts:
+        counted = np.flatnonzero(part.records.weight > 0)
+        totals += map_records(total, Linear.fitted(part, draws), counted)
+    return np.sum(totals, axis=0)
 
 
-def row_log_likelihood(spec: Specification, draws: Draws) -> Floats:
-    """(draws, rows), with weights and constants."""
-    linear, rows = Linear.fitted(spec, draws), spec.outcome.rows
-    result = np.zeros((linear.count, len(linear)))
+def unit_log_likelihood(spec: Specification, draws: Draws) -> Floats:
+    """(draws, rows or subjects), with weights and constants."""
+    histories = spec.outcome.histories
+    unit = histories.spells.subject if histories else spec.outcome.rows
+    result = np.zeros((len(next(iter(draws.values()))), unit.max() + 1))
 
-    def add(records: Ints, likelihood: Likelihood, values: list[Floats]) -> None:
-        result[:, rows[records]] += likelihood.values(values) * likelihood.records.weight
+    def sums(records: Ints, likelihood: Likelihood, values: list[Floats]) -> tuple[Ints, Floats]:
+        """Pieces may share their first unit with another, so that one is left for afterwards."""
+        units, starts = np.unique(unit[records], return_index=True)
+        own = likelihood.values(values) * likelihood.records.weight
+        own = own if len(units) == len(records) else np.add.reduceat(own, starts, axis=1)
+        result[:, units[1:]] += own[:, 1:]
+        return units[0], own[:, 0].copy()
 
-    counted = np.flatnonzero(spec.records.weight > 0)
-    # Records past the number of rows are a row's second. Two passes keep threads off the same row.
-    for records in np.split(counted, [np.searchsorted(counted, len(linear))]):
-        map_records(add, linear, records)
+    order = np.argsort(unit, kind="stable")
+    for part in spec.parts:
+        records = order[part.records.weight[order] > 0]
+        for first, values in map_records(sums, Linear.fitted(part, draws), records):
+            result[:, first] += values
     return result

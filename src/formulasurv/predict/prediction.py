@@ -11,19 +11,20 @@ import xarray as xr
 
 from formulasurv.data import frames
 from formulasurv.errors import warn
+from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, Ints, check_cells, chunks
 from formulasurv.helpers.threads import map_pieces
+from formulasurv.predict.individuals import Individuals, individuals
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.rows import row_weights, rows_for
-from formulasurv.spec import Draws, Linear
+from formulasurv.predict.rows import paths_for, subject_weights
+from formulasurv.spec import Draws, Specification
 from formulasurv.spec.linear import check_groups
 
 
 @dataclass(frozen=True)
 class Prediction:
-    quantity: Quantity
-    linear: Linear
+    individuals: Individuals
     rng: np.random.Generator
     row_weight: Floats | None
     """Present if the rows are averaged into one."""
@@ -40,49 +41,53 @@ class Prediction:
         seed: int | None,
     ) -> Self:
         check_groups(groups)
-        spec, rng = quantity.spec, np.random.default_rng(seed)
-        frame = rows_for(quantity, newdata, groups, standardize)
-        linear = Linear.of(spec, draws, frame, groups, rng, allow_new_levels, standardize)
-        weight = row_weights(spec, frame, quantity.of_individuals) if standardize else None
-        return cls(quantity, linear, rng, weight)
+        paths, rng = paths_for(quantity, newdata, groups, standardize), np.random.default_rng(seed)
+        own = individuals(quantity, draws, paths, groups, rng, allow_new_levels, standardize)
+        return cls(own, rng, subject_weights(quantity, paths) if standardize else None)
+
+    @property
+    def quantity(self) -> Quantity:
+        return self.individuals.quantity
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        """Each row's predictors and starting state."""
+        spec, frame = self.quantity.spec, self.individuals.frame
+        read = spec.predictor_columns() + columns_of(spec.outcome.left.state)
+        return frame[[name for name in dict.fromkeys(read) if name in frame]]
 
     @cached_property
-    def _distinct(self) -> tuple[Linear, Ints]:
-        """The rows that differ, and which of them each row equals. Random responses all differ."""
-        if self.quantity.kind == "response":
-            return self.linear, np.arange(len(self.linear))
-        first, copies = distinct_rows(self.linear, self.quantity.columns)
-        return self.linear[first], copies
+    def _distinct(self) -> tuple[Ints, Ints]:
+        return self.individuals.distinct()
 
     def _in_pieces[T](self, reduce: Callable[[Floats], T]) -> list[T]:
         """`reduce` applied to the draws of a few distinct rows at a time, or of their average."""
-        (linear, copies), quantity = self._distinct, self.quantity
+        first, copies = self._distinct
+        distinct = self.individuals[first]
         if self.row_weight is not None:
-            return [reduce(quantity.draws(linear, self.rng, np.bincount(copies, self.row_weight)))]
-        grid = quantity.grid(linear)
-        parts = list(chunks(len(linear), linear.count * len(quantity.points)))
-
-        def one_piece(piece: tuple[slice, np.random.Generator]) -> T:
-            rows, rng = linear[piece[0]], piece[1]
-            return reduce(grid.read(rows.values()[0]) if grid else quantity.draws(rows, rng))
-
-        return map_pieces(one_piece, zip(parts, self.rng.spawn(len(parts)), strict=True))
+            return [reduce(distinct.average(np.bincount(copies, self.row_weight), self.rng))]
+        evaluate = distinct.evaluator()
+        parts = list(chunks(len(first), distinct.count * self.quantity.size))
+        pieces = zip(parts, self.rng.spawn(len(parts)), strict=True)
+        return map_pieces(lambda piece: reduce(evaluate(*piece)), pieces)
 
     def _all_rows(self, pieces: Sequence[Floats]) -> Floats:
         values = np.concatenate(pieces, axis=1)
         return values if self.row_weight is not None else values[:, self._distinct[1]]
 
     def draws(self) -> Floats:
-        """As (draws, rows, at)."""
-        count = (len(self.linear) if self.row_weight is None else 1) * len(self.quantity.points)
-        check_cells(self.linear.count, count, "predictions", "Use predict(), or fewer rows.")
+        """As (draws, rows, entries * at)."""
+        count = (len(self._distinct[1]) if self.row_weight is None else 1) * self.quantity.size
+        check_cells(self.individuals.count, count, "predictions", "Use predict(), or fewer rows.")
         return self._all_rows(self._in_pieces(lambda values: values))
 
     def array(self, chains: int) -> xr.DataArray:
-        values, kind, at = self.draws(), self.quantity.kind, self.quantity.at
-        labels = flat_labels(self.linear.frame) if self.row_weight is None else [0]
-        axes = {"row": labels} if at is None else {"row": labels, "at": at}
-        return label_draws(values, chains, axes).rename(kind)
+        values, quantity = self.draws(), self.quantity
+        labels = flat_labels(self.individuals.frame) if self.row_weight is None else [0]
+        axes = {"row": labels} | {name: pd.Index(own) for name, own in quantity.entries.items()}
+        if quantity.at is not None:
+            axes["at"] = quantity.at
+        return label_draws(values, chains, axes).rename(quantity.kind)
 
     def table(self, prob: float) -> pd.DataFrame:
         check_prob(prob)
@@ -92,29 +97,24 @@ class Prediction:
             return interval(values, prob, self.quantity.is_count), undefined
 
         parts, undefined = zip(*self._in_pieces(summarise), strict=True)
+        frame, quantity, bounds = self.individuals.frame, self.quantity, self._all_rows(parts)
         if max(undefined) > NEGLIGIBLE_SHARE:
+            cause = "No one is left at risk in them."
+            if quantity.spec.parts[0].distribution.domain.is_bounded:
+                cause = "This link can take a mean below zero; the log link cannot."
             warn(
                 f"The result is undefined for up to {max(undefined):.0%} of the draws, which are "
-                "left out. This link can take a mean below zero; the log link cannot."
+                f"left out. {cause}"
             )
-        frame, quantity, bounds = self.linear.frame, self.quantity, self._all_rows(parts)
         if self.row_weight is not None:
             return average_table(quantity, bounds)
-        shown = [name for name in quantity.spec.predictor_columns() if name in frame]
-        return _long_table(frame[shown], quantity.given_times(frame), quantity, bounds)
+        return _long_table(self.shown, quantity.given_times(frame), quantity, bounds)
 
 
-def distinct_rows(linear: Linear, extra: list[str]) -> tuple[Ints, Ints]:
-    """The first of each set of rows that the model cannot tell apart, and each row's set."""
-    columns = linear.spec.predictor_columns(factors=False) + extra
-    for name, factor in linear.spec.factors.items():
-        if linear.modes[name] in ("fitted", "new"):
-            columns += [column for column in factor.columns if column in linear.frame]
-    keys = linear.frame[list(dict.fromkeys(columns))].reset_index(drop=True)
-    copies = np.zeros(len(keys), dtype=np.int64)
-    if columns:
-        copies = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
-    return np.unique(copies, return_index=True)[1], copies
+def unit_frame(spec: Specification) -> pd.DataFrame:
+    """One whose index has the subjects' labels, or else the rows'."""
+    subjects = spec.outcome.subjects
+    return spec.frame if subjects is None else pd.DataFrame(index=subjects)
 
 
 def flat_labels(frame: pd.DataFrame) -> pd.Index:
@@ -151,15 +151,26 @@ def average_table(quantity: Quantity, bounds: Floats) -> pd.DataFrame:
 def _long_table(
     labels: pd.DataFrame, given: Any, quantity: Quantity, bounds: Floats
 ) -> pd.DataFrame:
-    """Each row of `labels`, once for each point of `at`, beside (lower, median, upper)."""
+    """Each row of `labels`, once for each entry and time, beside (lower, median, upper)."""
     lower, estimate, upper = bounds.reshape(3, -1)
-    rows = np.repeat(np.arange(len(labels)), len(quantity.points))
-    times = {}
+    rows = np.repeat(np.arange(len(labels)), quantity.size)
+    times = {
+        name: pd.Index(own)[np.arange(len(rows)) // len(quantity.points) % len(own)].array
+        for name, own in quantity.entries.items()
+    }
     if quantity.given:
         times["given"] = np.asarray(given)[rows]
     if quantity.at is not None:
-        times["at"] = np.tile(quantity.at, len(labels))
+        times["at"] = np.resize(quantity.at, len(rows))
     return beside(labels.iloc[rows], times | {"estimate": estimate, "lower": lower, "upper": upper})
+
+
+def by_entry(table: pd.DataFrame, quantity: Quantity) -> list[pd.DataFrame]:
+    """A table's curves, each for one row and one cause or state."""
+    columns = table[["at", "estimate", "lower", "upper"]]
+    return [
+        columns[i : i + len(quantity.points)] for i in range(0, len(table), len(quantity.points))
+    ]
 
 
 def beside(labels: pd.DataFrame, results: Mapping[str, Any]) -> pd.DataFrame:

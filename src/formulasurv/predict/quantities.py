@@ -13,7 +13,7 @@ from formulasurv.errors import DataError, unknown
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
-from formulasurv.likelihood import Records, Support
+from formulasurv.likelihood import Distribution, Records, Support
 from formulasurv.predict import elementwise
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import AveragedCurves, Curves
@@ -25,6 +25,11 @@ from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.response import read_trials, read_window
 
 _CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
+OF_FIRST_EVENT = ("survival", "cdf", "rmst", "quantile")
+_OF_STATES = ("occupancy", "time_in_state")
+_TAKE_GIVEN = (*_CURVES, *_OF_STATES, "incidence", "mean", "response")
+_OF_RECURRENT = ("count", "hazard", "cumhaz", "rmst")
+"""The first three count every event. The last is only quicker that way."""
 _FEW_ROWS = 10
 _MERGED_CELLS = 256
 """About how many cells a draw is left with, once its rows have been merged."""
@@ -44,13 +49,15 @@ class Quantity:
     def of(cls, spec: Specification, kind: str, at: Any = None, given: Any = None) -> "Quantity":
         family, kinds = spec.distribution.family, _kinds(spec)
         if kind not in kinds:
-            raise ValueError(unknown(f"kind of {family.name} prediction", kind, kinds))
-        if kind in (*_CURVES, "count"):
+            model = "prediction with cause()" if spec.has_causes else f"{family.name} prediction"
+            raise ValueError(unknown(f"kind of {model}", kind, kinds))
+        if kind in (*_CURVES, *_OF_STATES, "incidence", "count"):
             at = _checked_points(kind, at)
         elif at is not None:
             raise ValueError(f"{kind!r} takes no at=.")
         if given is not None:
-            if not _has_curves(spec) or kind not in (*_CURVES, "mean", "response"):
+            counts_histories = kind == "count" and spec.outcome.histories is not None
+            if not _has_curves(spec) or not (kind in _TAKE_GIVEN or counts_histories):
                 raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
             if isinstance(given, str) and given:
                 return cls(spec, kind, at, given)
@@ -67,6 +74,37 @@ class Quantity:
         return np.zeros(1) if self.at is None else self.at
 
     @property
+    def entries(self) -> dict[str, list[Any]]:
+        """The causes or the states, if there is a result for each: their labels, by that word."""
+        histories = self.spec.outcome.histories
+        if histories is None or not self.spec.has_causes:
+            return {}
+        if self.kind in _OF_STATES:
+            return {"state": list(histories.scheme.states)}
+        if self.kind in ("incidence", "count"):
+            return {"cause": histories.scheme.causes}
+        if self.kind in OF_FIRST_EVENT:
+            return {}
+        return {"cause": [own.label for own in histories.scheme.transitions]}
+
+    @property
+    def entry_labels(self) -> list[dict[str, Any]]:
+        """The same one by one, or a single empty one."""
+        return [{word: label} for word, own in self.entries.items() for label in own] or [{}]
+
+    @property
+    def size(self) -> int:
+        """How many results each row has."""
+        return len(self.points) * len(self.entry_labels)
+
+    @property
+    def is_of_one_time(self) -> bool:
+        """Whether one distribution of the time to an event gives it, for constant predictors."""
+        histories = self.spec.outcome.histories
+        recurs = histories is not None and histories.scheme.recurrent.any()
+        return not (self.spec.has_causes or (recurs and self.kind in _OF_RECURRENT))
+
+    @property
     def is_count(self) -> bool:
         return self.kind == "response" and self.spec.distribution.family.support.discrete
 
@@ -81,7 +119,8 @@ class Quantity:
     def _reads_response_terms(self) -> bool:
         """Whether it depends on the rows' trials() and trunc()."""
         is_time = self.spec.distribution.family.support is Support.TIME
-        return self.kind == "count" or (self.kind in ("mean", "response") and not is_time)
+        is_total = self.kind == "count" and self.spec.outcome.histories is None
+        return is_total or (self.kind in ("mean", "response") and not is_time)
 
     @property
     def columns(self) -> list[str]:
@@ -185,13 +224,17 @@ class Quantity:
             return mixture.average(elementwise.mean(distribution, mixture.linear, rows))
         if self.kind == "count":
             return mixture.average(rows.trials * _share_by(point, mixture, rows))
-        natural, family = distribution.natural(mixture.linear), distribution.family
-        if self.kind == "probability":
-            return mixture.average(distribution.mean(*natural))
-        if self.kind in family.derived:
-            family_values = natural[: 1 + len(family.parameters)]
-            return mixture.average(family.derived[self.kind](*family_values))
-        return mixture.average(dict(zip(distribution.links, natural, strict=True))[self.kind])
+        return mixture.average(parameter_values(distribution, mixture.linear, self.kind))
+
+
+def parameter_values(distribution: Distribution, linear: list[Floats], name: str) -> Floats:
+    """Of one of the distribution's parameters, one that is derived from them, or "probability"."""
+    natural, family = distribution.natural(linear), distribution.family
+    if name == "probability":
+        return distribution.mean(*natural)
+    if name in family.derived:
+        return family.derived[name](*natural[: 1 + len(family.parameters)])
+    return dict(zip(distribution.links, natural, strict=True))[name]
 
 
 def _checked_points(kind: str, at: Any) -> Floats:
@@ -231,11 +274,16 @@ def _has_curves(spec: Specification) -> bool:
 
 
 def _kinds(spec: Specification) -> list[str]:
-    family, kinds = spec.distribution.family, ["mean", "response", "linear"]
+    family, histories = spec.distribution.family, spec.outcome.histories
+    kinds = ["incidence", *_OF_STATES] if spec.has_causes else ["mean", "response"]
+    kinds.append("linear")
     if _has_curves(spec):
         kinds += _CURVES
     kinds += spec.outcome.observation.predictions
+    if histories and histories.scheme.can_repeat(np.ones(len(spec.parts), dtype=bool)):
+        kinds.append("count")
     if family.support in (Support.SUCCESSES, Support.BINARY):
         kinds.append("probability")
-    kinds += [parameter.name for parameter in spec.distribution.parameters]
+    each = [[parameter.name for parameter in part.distribution.parameters] for part in spec.parts]
+    kinds += [name for name in each[0] if all(name in own for own in each)]
     return [*kinds, *family.derived]

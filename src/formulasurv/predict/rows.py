@@ -4,45 +4,104 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.data import frames
-from formulasurv.errors import DataError
+from formulasurv.errors import DataError, listing
 from formulasurv.formula.syntax import columns_of
-from formulasurv.helpers.arrays import Floats
+from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood import Support
+from formulasurv.predict.paths import Paths, in_order, path_columns, times_of
 from formulasurv.predict.quantities import Quantity
 from formulasurv.spec import Specification
+from formulasurv.spec.outcome.chains import chained_by, refuse_chains
 from formulasurv.spec.outcome.response import read_trials, read_weights
 
 
-def rows_for(
+def paths_for(
     quantity: Quantity,
     newdata: frames.Data,
     groups: str | None,
     averaged: bool,
     to_be_set: str | None = None,
-) -> pd.DataFrame:
-    """The complete rows of `newdata`, or else of the data, with the columns that are read.
+) -> Paths:
+    """From the complete rows of `newdata`, or else of the data, with the columns that are read.
 
     They need not have the column `to_be_set`, which a contrast fills in.
     """
-    spec = quantity.spec
+    spec, left = quantity.spec, quantity.spec.outcome.left
 
     def others(names: list[str]) -> list[str]:
         return [name for name in names if name != to_be_set]
 
     needed = others(spec.predictor_columns(factors=False) + quantity.columns)
+    if newdata is None:
+        return _paths_of_data(quantity, averaged)
     # Each of these sets of columns is read only if the rows have all of it.
-    optional = _weighting_columns(spec) if averaged else []
+    optional = [path_columns(spec), columns_of(left.state)]
+    optional += _weighting_columns(spec) if averaged else []
     if groups in (None, "fitted") or (groups == "new" and not averaged):
         optional += [others(factor.columns) for factor in spec.factors.values()]
-    if newdata is None:
-        frame = spec.frame
-        if isinstance(given := quantity.given, str) and given not in frame:
-            frame = frame.assign(**{given: frames.select(spec.data, [given])[given].array})
-    else:
-        data = frames.as_frame(newdata, needed + [name for names in optional for name in names])
-        needed += [name for names in optional if set(names) <= set(data) for name in names]
-        frame = frames.select(data, needed)
+    times = columns_of(left.window_lower, left.value)
+    data = frames.as_frame(newdata, needed + [name for names in optional for name in names])
+    needed += [name for names in optional if set(names) <= set(data) for name in names]
+    has_paths = left.subject is not None and set(path_columns(spec)) <= set(data)
+    has_times = spec.distribution.family.support is Support.TIME and set(times) <= set(data)
+    if averaged and has_times and not has_paths and left.time is None and left.window_lower:
+        start, stop = times_of(spec, frames.select(data, times))
+        refuse_chains(chained_by(start, stop, data.drop(columns=times)), "An average of newdata")
+    frame = frames.select(data, needed + (times if has_paths and has_times else []))
+    frame = _complete(frame, needed)
+    return (
+        _with_subjects(quantity, *in_order(spec, frame))
+        if has_paths
+        else Paths.of_rows(spec, frame)
+    )
+
+
+def _complete(frame: pd.DataFrame, needed: list[str]) -> pd.DataFrame:
     complete = frames.complete_rows(frame[list(dict.fromkeys(needed))].isna())
     return frame if complete.all() else frame[complete]
+
+
+def _paths_of_data(quantity: Quantity, averaged: bool) -> Paths:
+    spec, given = quantity.spec, quantity.given
+    frame, histories = spec.frame, spec.outcome.histories
+    if averaged:
+        spec.outcome.require_individuals("An average over the data")
+    if averaged and histories and histories.changing:
+        raise DataError(
+            f"{listing(histories.changing)} changes within subjects, and is known only while they "
+            "were at risk, so an average over the data's own paths would mislead. Pass newdata: "
+            "rows whose values are held, such as each subject's first, or paths of your choice."
+        )
+    if isinstance(given, str):
+        times = frames.select(spec.data, [given])[given]
+        if histories:
+            times = times.groupby(histories.spell_of_row).max()
+        frame = frame if given in frame else frame.assign(**{given: times.array})
+    if histories is None or histories.subjects is None:
+        return Paths.of_rows(spec, _complete(frame, quantity.columns))
+    spells = histories.spells
+    return _with_subjects(quantity, frame, spells.subject, spells.start, histories.subjects)
+
+
+def _with_subjects(
+    quantity: Quantity, frame: pd.DataFrame, subject: Ints, start: Floats, labels: pd.Index
+) -> Paths:
+    """A subject has survived to the latest of its rows' given times."""
+    given = pd.Series(quantity.given_times(frame)).groupby(subject).transform("max").to_numpy()
+    if isinstance(quantity.given, str) and quantity.given not in quantity.spec.predictor_columns():
+        frame = frame.assign(**{quantity.given: given})
+    return Paths.of_subjects(quantity.spec, frame, subject, start, labels, given)
+
+
+def subject_weights(quantity: Quantity, paths: Paths) -> Floats:
+    first_rows = paths.frame if paths.are_constant else paths.frame.iloc[paths.edges[:-1]]
+    return row_weights(quantity.spec, first_rows, quantity.of_individuals)
+
+
+def data_weights(spec: Specification) -> Floats:
+    """`row_weights` for the data's own rows, among which each subject's weight is shared."""
+    histories = spec.outcome.histories
+    return histories.by_subject(spec.records).weight if histories else row_weights(spec, spec.frame)
 
 
 def row_weights(spec: Specification, frame: pd.DataFrame, by_size: bool = True) -> Floats:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.data import categories
-from formulasurv.data.levels import factorize, nests
+from formulasurv.data.categories import factorize
+from formulasurv.data.levels import nests
 from formulasurv.formula.syntax import Call, columns_of
 from formulasurv.helpers.arrays import Floats, weighted_quantiles
 from formulasurv.spec import Specification

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,16 @@ from formulasurv.formula.syntax import Column, Node, columns_of, rewrite, spell_
 from formulasurv.helpers.arrays import Bools
 from formulasurv.likelihood import LOCATION
 from formulasurv.priors.distributions import Prior
+from formulasurv.spec.by_cause import by_cause
 from formulasurv.spec.design import Design
 from formulasurv.spec.distribution_choice import FamilyChoice, choose_distribution, choose_family
 from formulasurv.spec.identifiability import check_identifiable
+from formulasurv.spec.joint import Joint
 from formulasurv.spec.names import Name
 from formulasurv.spec.outcome.bounds import event_after_dropping
+from formulasurv.spec.outcome.causes import refuse_blanks_as_censoring
 from formulasurv.spec.outcome.outcome import Outcome
-from formulasurv.spec.outcome.response import read_response
+from formulasurv.spec.outcome.read_outcome import read_outcome
 from formulasurv.spec.predictor import Predictor
 from formulasurv.spec.priors.assignment import Assigner, Priors
 from formulasurv.spec.priors.stated import StatedPriors
@@ -36,37 +39,53 @@ from formulasurv.spec.terms.spline_steps import with_varying_effects
 from formulasurv.spec.terms.term import Context
 
 
+class Saved(NamedTuple):
+    """What a saved model's terms must be built with, to be as they were fitted."""
+
+    stated: Container[Name]
+    families: Sequence[FamilyChoice]
+    """One for each of its parts, since each has knots of its own."""
+
+
 def specify(
     formula: str | Sequence[str],
     data: frames.Data,
     family: FamilyChoice,
     link: str | None,
     priors: Mapping[str, Any] | None,
-    once_stated: Container[Name] | None = None,
+    saved: Saved | None = None,
 ) -> Specification:
-    """`once_stated` is for a saved model, whose terms must be built as its own priors had them."""
     formulas, left, targets, sides = _parse(formula)
     formulas[0], left, data, frame = _read_data(formulas[0], left, sides, data)
     evaluator, stated = Evaluator(SMOOTHS), StatedPriors(priors)
 
     chosen = choose_family(family, left, evaluator, frame)
-    records, rows, observation = read_response(left, chosen, evaluator, frame)
-    distribution = choose_distribution(chosen, family, link, targets, records)
-    observation.check_predictors(frame, [name for side in sides for name in side.columns()])
+    # The outcome lacks its predictors, and the spline its knots, until each part is built.
+    outcome, frame = read_outcome(left, chosen, evaluator, data, frame, _columns_of(sides))
 
-    by_name = dict(zip([LOCATION, *map(str, targets)], sides, strict=True))
-    is_saved = once_stated is not None
-    context = Context(LOCATION, distribution, frame, evaluator, once_stated or stated, is_saved)
-    predictors = _build_predictors(with_varying_effects(by_name, distribution.family), context)
-    factors = {g.factor.name: g.factor for own in predictors.values() for g in own.groups}
-    design = Design.of(predictors, frame, {name: own.codes(frame) for name, own in factors.items()})
-    outcome = Outcome(left, records, rows, observation, distribution, predictors)
+    parts, factors = [], dict[frozenset[Node], Factor]()
+    for number, (own, own_targets, own_sides) in enumerate(by_cause(outcome, targets, sides)):
+        choice = saved.families[number] if saved else family
+        distribution = choose_distribution(own, choice, link, own_targets)
+        by_name = dict(zip([LOCATION, *map(str, own_targets)], own_sides, strict=True))
+        with_priors = saved.stated if saved else stated.for_cause(own.prefix)
+        context = Context(
+            LOCATION, distribution, frame, evaluator, with_priors, saved is not None, own.prefix
+        )
+        predictors, design = _build_predictors(by_name, context, factors)
+        own = replace(own, distribution=distribution, predictors=predictors)
+        assigned = assign_priors(stated, own, design, wider={})
+        parts.append(Specification(tuple(formulas), data, evaluator, own, design, assigned))
+    stated.refuse_unused()
 
-    assigned = assign_priors(stated, outcome, design, wider={})
-    spec = Specification(tuple(formulas), data, evaluator, outcome, design, assigned)
+    spec = parts[0] if left.cause is None else Joint.of(outcome, parts)
     _check_names(spec)
     check_identifiable(spec)
     return spec
+
+
+def _columns_of(sides: list[RightSide]) -> list[str]:
+    return [name for side in sides for name in side.columns()]
 
 
 def _parse(formula: str | Sequence[str]) -> tuple[list[str], LeftSide, list[Node], list[RightSide]]:
@@ -84,13 +103,14 @@ def _read_data(
 ) -> tuple[str, LeftSide, pd.DataFrame, pd.DataFrame]:
     """The main formula and its response, as they apply to the complete rows; and those rows, with
     all their columns and with those that the model reads."""
-    predictors = [name for side in sides for name in side.columns()]
+    predictors = _columns_of(sides)
     everything = frames.as_frame(data, left.columns() + predictors)
     frame = frames.select(everything, left.columns() + predictors)
     # The cell that made a column text, such as its unit, may be in a row that is dropped.
     for node in dict.fromkeys(node for side in sides for node in side.variables):
         if isinstance(node, Column) and frame[node.name].dtype == object:
             refuse_numbers_as_text(frame[node.name], node.name)
+    refuse_blanks_as_censoring(left, frame)
     missing = frame[list(dict.fromkeys(left.columns(complete_only=True) + predictors))].isna()
     if left.bound is not None:
         missing["both bounds"] = frame[columns_of(left.value, left.bound)].isna().all(axis=1).array
@@ -110,27 +130,36 @@ def _after_dropping(formula: str, frame: pd.DataFrame, complete: Bools) -> str:
     return spell_formula(rewrite(left, lambda node: explicit if node is event else node), right)
 
 
-def _build_predictors(sides: dict[str, RightSide], context: Context) -> dict[str, Predictor]:
-    factors: dict[frozenset[Node], Factor] = {}
-    return {
+def _build_predictors(
+    sides: dict[str, RightSide], context: Context, factors: dict[frozenset[Node], Factor]
+) -> tuple[dict[str, Predictor], Design]:
+    sides = with_varying_effects(sides, context.distribution.family)
+    predictors = {
         name: Predictor(sides.get(name), replace(context, predictor=name), factors)
         for name in context.distribution.links
     }
+    used = {g.factor.name: g.factor for own in predictors.values() for g in own.groups}
+    codes = {name: factor.codes(context.frame) for name, factor in used.items()}
+    return predictors, Design.of(predictors, context.frame, codes)
 
 
 def assign_priors(
     stated: StatedPriors, outcome: Outcome, design: Design, wider: Mapping[Name, Prior]
 ) -> Priors:
     """`wider` has priors to use in place of some defaults."""
-    records, rows = outcome.records, outcome.rows
-    assigner = Assigner(stated, outcome.distribution, records, rows, design.frame, wider)
+    records, stated = outcome.records, stated.for_cause(outcome.prefix)
+    events = records.weight[np.isfinite(records.upper) & (records.weight > 0)].sum()
+    if outcome.histories:
+        records = outcome.histories.by_subject(records)
+    assigner = Assigner(
+        stated, outcome.distribution, records, events, outcome.rows, design.frame, wider
+    )
     for name, predictor in outcome.predictors.items():
         scale = assigner.predictor_scale(name)
         scale.centre -= float(np.average(design.offsets[name], weights=assigner.weight))
         for term in predictor.terms:
             term.assign_priors(assigner, design.columns[term], scale)
         assigner.priors.plausible_changes[name] = scale.change
-    stated.refuse_unused()
     return assigner.priors
 
 

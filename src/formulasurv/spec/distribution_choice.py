@@ -5,15 +5,16 @@ from typing import Any
 import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
-from formulasurv.errors import listing
+from formulasurv.errors import FormulaError, listing
 from formulasurv.families.own import checked_own_family
 from formulasurv.families.registry import FAMILIES, family_named
 from formulasurv.families.spline import SPLINE, Spline, SplineFamily
 from formulasurv.formula.foreign import family_advice
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.formula.syntax import Column, Node
-from formulasurv.likelihood import Distribution, Family, Records
+from formulasurv.likelihood import Distribution, Family
 from formulasurv.likelihood.modifiers import MODIFIERS
+from formulasurv.spec.outcome.outcome import Outcome
 from formulasurv.spec.terms.spline_steps import steps_of
 
 FamilyChoice = str | Spline | Family | None
@@ -38,11 +39,13 @@ def choose_family(
 
 
 def choose_distribution(
-    family: Family, choice: FamilyChoice, link: str | None, targets: list[Node], records: Records
+    outcome: Outcome, choice: FamilyChoice, link: str | None, targets: list[Node]
 ) -> Distribution:
     """`targets` are the left sides of the further formulas."""
+    family = outcome.distribution.family
     if isinstance(family, SplineFamily):
-        family = (choice if isinstance(choice, Spline) else Spline()).family(records)
+        of = "" if outcome.label is None else f" of {str(outcome.label)!r}"
+        family = (choice if isinstance(choice, Spline) else Spline()).family(outcome.records, of)
     if link is not None and link not in family.links:
         raise ValueError(
             f"The {family.name} family predicts the {family.location} through the link "
@@ -60,7 +63,21 @@ def choose_distribution(
         if target in targets[:count]:
             raise target.place.error(f"{target} has two formulas.")
     modifiers = tuple(own for name, own in suited.items() if name in map(str, targets))
-    return Distribution(family, link or family.links[0], modifiers)
+    distribution = Distribution(family, link or family.links[0], modifiers)
+    _check_histories(outcome, distribution)
+    return distribution
+
+
+def _check_histories(outcome: Outcome, distribution: Distribution) -> None:
+    has_causes = outcome.label is not None
+    if has_causes and distribution.domain.is_bounded:
+        raise FormulaError(f"cause() cannot be combined with the {distribution.link} link.")
+    for modifier in distribution.modifiers if has_causes or outcome.compound_histories else ():
+        raise FormulaError(
+            f"{modifier.parameter.name} cannot be combined with cause(), nor with subjects who "
+            "have recurrent events, gaps or changing predictors. It describes a subject once and "
+            "for all, and here each row would get a chance of its own."
+        )
 
 
 def _suggest_families(values: Any) -> str:

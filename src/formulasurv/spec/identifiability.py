@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from formulasurv.data.levels import factorize
+from formulasurv.data.categories import factorize
 from formulasurv.errors import DataError, listing, warn
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Bools, Floats
@@ -23,9 +23,11 @@ def check_identifiable(spec: Specification) -> None:
                 f"The grouping factor {name!r} has only one level, {factor.levels[0]!r}, so its "
                 "effect cannot be told from the intercept. Remove the group term."
             )
-    for predictor in spec.predictors.values():
-        _check_columns(predictor.population, spec.design.columns[predictor.population])
-    _warn_of_one_sided_arms(spec)
+    for part in spec.parts:
+        at_risk = part.records.weight > 0 if spec.outcome.left.state else slice(None)
+        for predictor in part.predictors.values():
+            _check_columns(predictor.population, part.design.columns[predictor.population][at_risk])
+        _warn_of_one_sided_arms(part)
 
 
 def _check_columns(population: Population, matrix: Floats) -> None:
@@ -68,7 +70,8 @@ def _warn_of_one_sided_arms(spec: Specification) -> None:
     support = spec.distribution.family.support
     informative: dict[str, Bools] = {}
     if support is Support.TIME:
-        informative["no events"] = np.isfinite(records.upper)
+        kind = "" if spec.outcome.label is None else f" of {str(spec.outcome.label)!r}"
+        informative[f"no events{kind}"] = np.isfinite(records.upper)
     elif support.discrete:
         informative["only zeros"] = records.upper > 0
         informative["only successes"] = records.lower < records.trials

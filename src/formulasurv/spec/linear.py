@@ -6,7 +6,7 @@ All that follows the fit gets them here.
 import operator
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -82,6 +82,22 @@ class Linear:
 
     def at_draws(self, which: Ints | slice) -> Self:
         return replace(self, draws={name: values[which] for name, values in self.draws.items()})
+
+    def merged(self, central: Ints, shares: Any) -> Self:
+        """A row for each of some sets, from a central one and the (sets, rows) matrix of shares.
+
+        It has the set's mean predictors in every draw, unless the rows are in different groups.
+        """
+
+        def mean(values: Floats) -> Floats:
+            return values[:1] + shares @ (values - values[:1])  # a constant stays exactly one
+
+        design = self.design[central]
+        if not any(np.ptp(codes) for codes in self.design.codes.values()):
+            columns = {term: mean(own) for term, own in self.design.columns.items()}
+            offsets = {name: mean(own) for name, own in self.design.offsets.items()}
+            design = replace(design, columns=columns, offsets=offsets)
+        return replace(self, design=design)
 
     def values(self) -> list[Floats]:
         """One (draws, rows) array for each parameter, or (draws, 1) where it has no formula."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
+from formulasurv.data.frames import select
 from formulasurv.data.levels import Factor
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import Distribution, Records
@@ -24,11 +25,23 @@ from formulasurv.spec.terms.term import Term
 class Specification:
     formulas: Sequence[str]
     data: pd.DataFrame
-    """The rows in use, with all of the user's columns."""
+    """The rows in use, with all of the user's columns. Under subject(), `frame` joins some."""
     evaluator: Evaluator
     outcome: Outcome
     design: Design
     priors: Priors
+
+    @property
+    def parts(self) -> Sequence["Specification"]:
+        """The models that share no parameter: one for each cause or transition, or just this."""
+        return [self]
+
+    def with_parts(self, parts: Sequence["Specification"]) -> "Specification":
+        return parts[0]
+
+    @property
+    def has_causes(self) -> bool:
+        return self.parts[0] is not self
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -88,6 +101,11 @@ class Specification:
         sides = [predictor.side for predictor in self.predictors.values()]
         return list(dict.fromkeys(name for side in sides for name in side.columns(factors)))
 
+    def column(self, name: str) -> pd.Series:
+        """Any column of the data, for the rows of `frame`."""
+        values, histories = select(self.data, [name])[name], self.outcome.histories
+        return histories.by_spell(values).set_axis(self.frame.index) if histories else values
+
     def centred_columns(self, predictor: str) -> Floats:
         """Its population term's columns, for the coefficients that the priors apply to."""
         columns = self.design.columns[self.predictors[predictor].population]
@@ -113,4 +131,8 @@ class Specification:
     def reweighted(self, weight: Floats) -> "Specification":
         """The same model, priors and bases, with other weights on its records."""
         records = replace(self.records, weight=np.asarray(weight, dtype=float))
-        return replace(self, outcome=replace(self.outcome, records=records))
+        return self.with_outcome(replace(self.outcome, records=records))
+
+    def with_outcome(self, outcome: Outcome) -> "Specification":
+        """The same model, priors and bases, for other records."""
+        return replace(self, outcome=outcome)

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from formulasurv.data.frames import refuse_rows, select
-from formulasurv.data.levels import Factor, factorize
+from formulasurv.data.categories import factorize
+from formulasurv.data.frames import refuse_rows
+from formulasurv.data.levels import Factor
 from formulasurv.helpers.arrays import Ints
 from formulasurv.spec.specification import Specification
 
@@ -64,7 +65,7 @@ def _one_column(spec: Specification, name: str) -> pd.Series:
     if name in spec.factors:
         labels = pd.Categorical.from_codes(spec.design.codes[name], spec.factors[name].levels)
         return pd.Series(labels, index=spec.frame.index)
-    values = select(spec.data, [name])[name]
+    values = spec.column(name)
     refuse_rows(values.isna().to_numpy(), spec.frame, f"{name!r} is missing", "Fill it in.")
     return values
 

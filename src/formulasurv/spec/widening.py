@@ -37,6 +37,10 @@ _RUN_AWAY, _RUN_AWAY_IF_UNITLESS = 1e5, 10
 
 
 def widen_defaults(spec: Specification) -> Specification:
+    return spec.with_parts([_widen(part) for part in spec.parts])
+
+
+def _widen(spec: Specification) -> Specification:
     if spec.records.right_censored.all():  # nothing is determined
         return spec
     fit, priors = QuickFit(spec), spec.priors
@@ -64,7 +68,11 @@ def _has_run_away(spec: Specification, fit: QuickFit, mle: Estimates) -> bool:
     in the generalised gamma, whose likelihood may rise for ever with Q as sigma shrinks.
     """
     parameters = spec.distribution.family.parameters
-    unitless = [Name(p.name) for p in parameters if p.link == "identity" and not p.unit_power]
+    unitless = [
+        Name(spec.outcome.prefix + p.name)
+        for p in parameters
+        if p.link == "identity" and not p.unit_power
+    ]
     distances = np.abs(mle.values - fit.centres)
     for i, prior in _defaults(spec, fit).items():
         widths = _RUN_AWAY_IF_UNITLESS if fit.names[i] in unitless else _RUN_AWAY

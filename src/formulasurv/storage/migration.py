@@ -1,4 +1,4 @@
-"""Rewrites the formulas of format 1, so that they still give the model that was fitted.
+"""Converts what older formats hold, so that it still gives the model that was fitted.
 
 Format 1 read a logical as a number, bound `!` as tightly as a minus sign, took `a < b < c` from the
 left, and counted a repeated offset twice. `as_saved()` asks for the old reading, and changes
@@ -6,6 +6,7 @@ no coefficient's name.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -18,6 +19,11 @@ from formulasurv.formula.syntax import AsSaved, Bracketed, Call, Node, Operation
 from formulasurv.spec.coding import Coding
 
 _SPECIALS = ("hsgp",)
+
+
+def manifest_from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 have one set of knots and priors, where there is now one for each cause."""
+    return manifest | {"parts": [{"knots": manifest["knots"], "priors": manifest["priors"]}]}
 
 
 def formulas_from_format_1(formulas: list[str], data: pd.DataFrame) -> list[str]:

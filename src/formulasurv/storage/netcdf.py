@@ -21,21 +21,25 @@ from formulasurv.inference import Effort, Posterior, Settings
 from formulasurv.inference.posterior import Run
 from formulasurv.likelihood import Family
 from formulasurv.predict.prediction import row_labels
-from formulasurv.spec.build import specify
+from formulasurv.spec import Specification
+from formulasurv.spec.build import Saved, specify
 from formulasurv.spec.distribution_choice import FamilyChoice
 from formulasurv.storage.columns import decode_column, decode_labels, encode_column, encode_labels
-from formulasurv.storage.migration import formulas_from_format_1
+from formulasurv.storage.migration import formulas_from_format_1, manifest_from_format_2
 from formulasurv.storage.priors import decode_priors, encode_priors, stated_names
 
-FORMAT = 2
+FORMAT = 3
 _MARK = "formulasurv_format"
 
 
 def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> None:
     _check_destination(path)
     spec, family = posterior.spec, posterior.spec.distribution.family
-    extra = select(spec.data, [c for c in extra_columns if c not in spec.frame])
-    frame = pd.concat([spec.frame, extra], axis=1)
+    frame = spec.frame
+    if spec.outcome.subjects is not None:  # the user's own rows, which loading joins again
+        frame = select(spec.data, spec.outcome.left.columns() + list(frame))
+    extra = select(spec.data, [c for c in extra_columns if c not in frame])
+    frame = pd.concat([frame, extra], axis=1)
     labels = select(pd.DataFrame({"row": row_labels(frame)}), ["row"])["row"]
     columns = [encode_column(labels), *(encode_column(column) for _, column in frame.items())]
     index = encode_labels(frame.index)
@@ -43,9 +47,9 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
         "formulas": spec.formulas,
         "family": family.name,
         "own_family": None if family.name in FAMILIES else _outline(family),
-        "knots": family.knots[1:-1] if isinstance(family, SplineFamily) else None,
-        "link": spec.distribution.link,
-        "priors": encode_priors(spec),
+        "link": spec.parts[0].distribution.link,
+        "parts": [{"knots": _knots(part), "priors": encode_priors(part)} for part in spec.parts],
+        "chained_by": spec.outcome.chained_by,
         "settings": asdict(posterior.settings),
         "details": dict(posterior.details),
         "runs": [asdict(run) for run in posterior.runs],
@@ -72,6 +76,11 @@ def write(posterior: Posterior, path: Path, extra_columns: Sequence[str]) -> Non
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _knots(spec: Specification) -> tuple[float, ...] | None:
+    family = spec.distribution.family
+    return family.knots[1:-1] if isinstance(family, SplineFamily) else None
 
 
 def _check_destination(path: Path) -> None:
@@ -103,6 +112,8 @@ def read(path: Path, own_family: Family | None) -> Posterior:
         )
     try:
         manifest = json.loads(tree["model"]["manifest"].to_numpy().tobytes())
+        if tree.attrs[_MARK] < 3:
+            manifest = manifest_from_format_2(manifest)
         return _rebuild(tree, manifest, own_family)
     except (KeyError, TypeError, IndexError, json.JSONDecodeError) as error:
         raise ValueError(f"{path} is damaged: part of the fit is missing ({error!r}).") from error
@@ -113,12 +124,12 @@ def _outline(family: Family) -> list[str]:
     return [family.support.name, *(f"{p.link}({p.name})" for p in family.parameters)]
 
 
-def _family(manifest: dict[str, Any], given: Family | None) -> FamilyChoice:
+def _family(manifest: dict[str, Any], knots: Any, given: Family | None) -> FamilyChoice:
     name, outline = manifest["family"], manifest.get("own_family")
     if outline is None and given is not None:
         raise ValueError(f"This fit has the built-in family {name!r}. Load it without family=.")
     if outline is None:
-        return name if manifest["knots"] is None else Spline(manifest["knots"])
+        return name if knots is None else Spline(knots)
     if not isinstance(given, Family) or (given.name, _outline(given)) != (name, outline):
         raise ValueError(
             f"This fit has a family of your own, {name!r}, and a file holds no code. Define it as "
@@ -139,7 +150,8 @@ def _stored_data(tree: xr.DataTree, manifest: dict[str, Any]) -> pd.DataFrame:
 
 
 def _rebuild(tree: xr.DataTree, manifest: dict[str, Any], own_family: Family | None) -> Posterior:
-    data, family = _stored_data(tree, manifest), _family(manifest, own_family)
+    data, stored = _stored_data(tree, manifest), manifest["parts"]
+    families = [_family(manifest, part["knots"], own_family) for part in stored]
     # As categories, the labels stay exactly as they were fitted, whatever is now checked or merged.
     text = [name for name, column in data.items() if column.dtype == object]
     with warnings.catch_warnings():
@@ -147,11 +159,20 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any], own_family: Family | N
         formulas, labelled = manifest["formulas"], data.astype(dict.fromkeys(text, "category"))
         if tree.attrs[_MARK] == 1:
             formulas = formulas_from_format_1(formulas, labelled)
-        stated = stated_names(manifest["priors"])
-        spec = specify(formulas, labelled, family, manifest["link"], None, stated)
+        stated = {name for part in stored for name in stated_names(part["priors"])}
+        saved = Saved(stated, families)
+        spec = specify(formulas, labelled, families[0], manifest["link"], None, saved)
     frame = spec.frame.astype({name: object for name in text if name in spec.frame})
-    priors = decode_priors(manifest["priors"], list(spec.predictors))
-    spec = replace(spec, data=data, design=replace(spec.design, frame=frame), priors=priors)
+    parts = []
+    for part, own in zip(spec.parts, stored, strict=True):
+        priors = decode_priors(own["priors"], list(part.predictors))
+        parts.append(
+            replace(part, data=data, design=replace(part.design, frame=frame), priors=priors)
+        )
+    spec = spec.with_parts(parts)
+    # The column that shows the rows to chain may not be among those that were saved.
+    link = manifest.get("chained_by", spec.outcome.chained_by)
+    spec = spec.with_outcome(replace(spec.outcome, chained_by=link))
     settings = Settings(**manifest["settings"])
     posterior = Posterior.from_tree(spec, settings, manifest["details"], tree)
     runs = [Run(**run | {"effort": Effort(**run["effort"])}) for run in manifest.get("runs", [])]

@@ -18,7 +18,7 @@ from formulasurv.predict.simulate import running_totals, simulate
 from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.running_totals import RunningTotals
 
-_LEFT_OUT = (
+LEFT_OUT = (
     "ArviZ's predictive checks would misread {}, so the tree has no observed_data. Check this "
     "model with plot_ppc_ecdf() and plot_pit()."
 )
@@ -50,7 +50,7 @@ class Responses:
         self._unreadable = _unreadable(posterior, self._records)
         self.caveat = ""
         if self._unreadable:
-            self.caveat = _LEFT_OUT.format(self._unreadable)
+            self.caveat = LEFT_OUT.format(self._unreadable)
         elif not self._records.exact.all():
             self.caveat = _ONE_CHECK
 
@@ -95,7 +95,7 @@ class Totals:
         self._name = variable_name(spec.outcome.name)
         self._labels, weights = row_labels(spec.frame), spec.outcome.left.weights
         is_weighted = weights and np.ptp(spec.evaluator.numbers(weights, spec.frame))
-        self.caveat = _LEFT_OUT.format("weighted series") if is_weighted else ""
+        self.caveat = LEFT_OUT.format("weighted series") if is_weighted else ""
 
     def groups(self) -> dict[str, xr.Dataset]:
         counts = as_integers(self._totals.count)

@@ -41,13 +41,13 @@ def level_effects(
     if factor not in factors:
         raise ValueError(unknown("grouping factor", factor, factors))
     fitted, new, rng = {}, {}, np.random.default_rng(0)
-    for group in posterior.spec.groups:
-        if group.factor.name == factor:
+    for part in posterior.spec.parts:
+        for group in (group for group in part.groups if group.factor.name == factor):
             for name, fresh in group.draw_effects(posterior.draws, 5, rng).items():
                 values = posterior.draws[name]
                 if relative:
                     is_intercept = name == group.effects[0] and group.coding.intercept
-                    shared = _level_predictors(posterior.spec, factor, is_intercept)
+                    shared = _level_predictors(part, factor, is_intercept)
                     values = values - values @ np.linalg.pinv(shared).T @ shared.T
                 fitted[str(name)] = interval(values, prob)
                 new[str(name)] = interval(fresh.ravel(), prob)

@@ -57,7 +57,8 @@ def _main_ratio(posterior: Posterior, wanted: bool | str) -> Ratio:
             f"This {family.name} model has no single {wanted} ratio; its coefficients are "
             f"{kind!r} ratios. Use ratios=True, or predict at chosen times."
         )
-    return Ratio("hazard", family.hazard_power(*(posterior.draws[Name(name)] for name in names)))
+    scalars = (Name(spec.outcome.prefix + name) for name in names)
+    return Ratio("hazard", family.hazard_power(*(posterior.draws[name] for name in scalars)))
 
 
 def _further_ratio(parameter: str, link: str) -> Ratio:

@@ -11,8 +11,8 @@ from formulasurv.summaries.ratios import coefficient_ratios
 def summarise(posterior: Posterior, prob: float, groups: bool, ratios: bool | str) -> pd.DataFrame:
     columns = posterior.columns(effects=groups)
     kinds = {}
-    if ratios:
-        for name, (kind, power) in coefficient_ratios(posterior, ratios).items():
+    for part in posterior.parts if ratios else ():
+        for name, (kind, power) in coefficient_ratios(part, ratios).items():
             kinds[name] = kind
             if power is not None:
                 columns[name] = np.exp(power * columns[name])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from formulae.terms import Variable
 
+from formulasurv.data.categories import factorize
 from formulasurv.data.expressions import as_numbers
-from formulasurv.data.levels import factorize
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
 from formulasurv.spec import Specification

@@ -2,6 +2,7 @@
 
 from formulasurv.errors import unknown
 from formulasurv.inference.diagnosis import Diagnosis
+from formulasurv.inference.methods.apart import fit_apart
 from formulasurv.inference.methods.method import Method
 from formulasurv.inference.methods.nuts import Nuts
 from formulasurv.inference.methods.prior import FromPrior
@@ -16,7 +17,11 @@ _FITTING: dict[str, Method] = {"nuts": Nuts(), "variational": Variational()}
 def fit_and_check(spec: Specification, settings: Settings) -> tuple[Posterior, Diagnosis]:
     if settings.method not in _FITTING:
         raise ValueError(unknown("method", settings.method, _FITTING))
-    return _FITTING[settings.method].fit(spec, settings)
+    method = _FITTING[settings.method]
+    if not spec.has_causes:
+        return method.fit(spec, settings)
+    posterior = fit_apart(method, spec, settings)
+    return posterior, method.diagnose(posterior)
 
 
 def method_of(posterior: Posterior) -> Method:

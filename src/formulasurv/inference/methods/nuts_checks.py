@@ -1,5 +1,7 @@
 """Whether a run of NUTS can be trusted, and what to do if not."""
 
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 
@@ -57,8 +59,9 @@ def check_sampling(posterior: Posterior, table: pd.DataFrame) -> Diagnosis:
         f"least {ess.min():,.0f} effective draws."
     )
     messages = tuple(problems or [all_well])
-    if posterior.runs:
-        messages += (_describe_runs(posterior.runs),)
+    messages += tuple(
+        _describe_runs(list(own)) for _, own in groupby(posterior.runs, lambda r: r.of)
+    )
     r_hat = table["r_hat"].max()
     return Diagnosis(not problems, messages, divergences, r_hat, ess.min(), bfmi, depth_share)
 
@@ -76,8 +79,8 @@ def shortfall(checks: Diagnosis) -> tuple[bool, float]:
     return not checks.ok, float(np.nanmax(multiples))
 
 
-def _describe_runs(runs: tuple[Run, ...]) -> str:
-    sentences = [f"It took {len(runs)} runs."]
+def _describe_runs(runs: list[Run]) -> str:
+    sentences = [f"{repr(runs[0].of) if runs[0].of else 'It'} took {len(runs)} runs."]
     for number, run in enumerate(runs, start=1):
         changes = []
         if run.effort.max_step_size is not None:

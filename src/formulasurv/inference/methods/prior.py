@@ -40,6 +40,9 @@ def draw_from_prior(
     A default that suits the other rows may overflow in a row with a far-out predictor. That is an
     error only if the draws must be `finite`.
     """
+    if spec.has_causes:
+        parts = (draw_from_prior(part, count, rng, finite) for part in spec.parts)
+        return {name: values for part in parts for name, values in part.items()}
     batches, found = [], 0
     for _ in range(_MOST_BATCHES):
         draws = _draw(spec, count, rng)

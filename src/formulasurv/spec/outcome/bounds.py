@@ -12,6 +12,8 @@ from formulasurv.formula.left_side import LeftSide
 from formulasurv.formula.right_side import is_condition
 from formulasurv.formula.syntax import Literal, Node, Operation, columns_of
 from formulasurv.helpers.arrays import Bools, Floats
+from formulasurv.likelihood.spells import NOTHING
+from formulasurv.spec.outcome.causes import Causes
 from formulasurv.spec.outcome.flag_names import likely_event_code, warn_of_reversed_flag
 
 NONE, RIGHT, LEFT, INTERVAL = 0, 1, -1, 2
@@ -35,6 +37,8 @@ def read_censoring(
     if side.bound is not None:
         return _from_bounds(side, value, evaluator.numbers(side.bound, frame), frame, floor)
     end = np.full(len(frame), np.nan)
+    if side.cause is not None:
+        return np.where(Causes.of(side, evaluator, frame).cause == NOTHING, RIGHT, NONE), value, end
     if side.event is not None:
         events = _events(side.event, evaluator, frame)
         warn_of_reversed_flag(side.event, frame, marks_event=True)
@@ -122,8 +126,12 @@ def _event_code(node: Node, found: set[float]) -> int:
     raise DataError(
         f"{str(node)!r} holds {listing(f'{code:g}' for code in sorted(found))}, but events are "
         "coded 0/1, 1/2 or False/True. Say which value is the event, as in "
-        f"{node} == {likely_event_code(node)}."
+        f"{node} == {likely_event_code(node)}. {_for_causes(node)}"
     )
+
+
+def _for_causes(node: Node) -> str:
+    return f"For competing risks, write Surv(time, cause({node}))."
 
 
 def _codes(
@@ -133,6 +141,8 @@ def _codes(
     if np.isnan(codes).any():
         values = pd.Series(evaluator.evaluate(node, frame), index=frame.index)
         advice = f"Use one of {listing(words)}, or a comparison such as {node} == 'label'."
+        if values.nunique() > 2:
+            advice += f" {_for_causes(node)}"
         refuse_rows(np.isnan(codes), frame, f"{str(node)!r} has an unknown label", advice, values)
     return codes
 

@@ -1,6 +1,6 @@
 """The usual way of observing: each row has its own value, or its own bounds on one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +40,15 @@ class ByRow(Observation):
 def _censor_on_the_right(
     records: Records, values: Floats, rng: np.random.Generator
 ) -> Iterable[tuple[Floats, Floats]]:
-    """A censored row keeps its time. An event gets a later one, by the reverse Kaplan-Meier."""
+    for study, end in zip(values, censoring_times(records, rng), strict=False):
+        yield np.minimum(study, end), np.where(study <= end, study, np.inf)
+
+
+def censoring_times(records: Records, rng: np.random.Generator) -> Iterator[Floats]:
+    """For study after study. A censored row keeps its time, and an event gets a later one.
+
+    That is drawn from the reverse Kaplan-Meier estimate, and may be infinite.
+    """
     times, is_event = records.lower, records.exact
     ends = np.append(np.unique(times[~is_event]), np.inf)
     # An event leaves the risk of censoring just before any censoring at the same time.
@@ -48,10 +56,9 @@ def _censor_on_the_right(
     cdf = product_limit(leaves, ~is_event, records.window_lower, records.weight, ends[:-1])
     first = np.searchsorted(ends, times)
     passed = np.append(0.0, cdf)[first]
-    for study in values:
+    while True:
         drawn = np.searchsorted(cdf, passed + (1 - passed) * rng.random(len(times)))
-        end = np.where(is_event, ends[np.maximum(drawn, first)], times)
-        yield np.minimum(study, end), np.where(study <= end, study, np.inf)
+        yield np.where(is_event, ends[np.maximum(drawn, first)], times)
 
 
 def _borrow_intervals(

@@ -9,8 +9,8 @@ from formulasurv.data.expressions import Evaluator
 from formulasurv.data.frames import refuse_rows
 from formulasurv.data.levels import Factor, learn_levels, match_levels
 from formulasurv.errors import DataError, FormulaError, counted, listing, warn
-from formulasurv.formula.left_side import LeftSide
-from formulasurv.formula.syntax import Column, Node, Operation
+from formulasurv.formula.left_side import LeftSide, crossed
+from formulasurv.formula.syntax import Column, Node
 from formulasurv.helpers.arrays import Bools, Floats, Ints
 from formulasurv.likelihood import Family, Records, Support
 from formulasurv.spec.outcome.bounds import INTERVAL, LEFT, NONE, RIGHT, read_censoring
@@ -97,6 +97,11 @@ def read_window(
 
 def _check_terms(side: LeftSide, family: Family) -> None:
     name, counts_successes = str(side.value), family.support is Support.SUCCESSES
+    if side.history_terms and family.support is not Support.TIME:
+        raise FormulaError(
+            f"{side.history_terms} needs a family of event times, such as 'weibull' or 'spline', "
+            f"not {family.name!r}. For repeated counts or measurements, add a group term: (1|id)."
+        )
     if side.time is not None:
         if family.support is not Support.TIME or not side.has_trials:
             raise FormulaError(
@@ -167,9 +172,7 @@ def _read_totals(
     name, series = str(side.value), np.zeros(len(frame), dtype=np.int64)
     _check_values(name, count, np.zeros(len(frame)), size, Support.SUCCESSES, frame)
     if side.series is not None:
-        crossed = isinstance(side.series, Operation) and side.series.operators[0] == ":"
-        variables = side.series.children if crossed else (side.series,)
-        series = Factor(variables, evaluator, frame).codes(frame)
+        series = Factor(crossed(side.series), evaluator, frame).codes(frame)
     totals = RunningTotals(str(time), series, evaluator.numbers(time, frame), np.round(count), size)
     totals.check(name, frame)
     return totals

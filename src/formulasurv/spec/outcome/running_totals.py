@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from formulasurv.data.categories import factorize
 from formulasurv.data.frames import refuse_rows
-from formulasurv.data.levels import factorize
 from formulasurv.errors import counted
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Records, Support

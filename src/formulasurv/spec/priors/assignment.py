@@ -61,13 +61,17 @@ class PredictorScale:
 
 
 class Assigner:
-    """Fills `priors`. `wider` has priors to use in place of some defaults."""
+    """Fills `priors`. `wider` has priors to use in place of some defaults.
+
+    `events` is the weight of all the events, which `records` understate under subject().
+    """
 
     def __init__(
         self,
         stated: StatedPriors,
         distribution: Distribution,
         records: Records,
+        events: float,
         rows: Ints,
         frame: pd.DataFrame,
         wider: Mapping[Name, Prior],
@@ -75,7 +79,7 @@ class Assigner:
         self.stated, self.wider, self.priors = stated, dict(wider), Priors(stated.given)
         self.weight = np.bincount(rows, records.weight)
         self._distribution, self._frame = distribution, frame
-        self._response = response_scale(distribution, records)
+        self._response = response_scale(distribution, records, events)
         is_two_sided = ~one_sided(distribution.family.support, records)
         self._is_one_sided = np.bincount(rows, records.weight * is_two_sided) == 0
 

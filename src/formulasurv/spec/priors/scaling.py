@@ -25,7 +25,7 @@ class ResponseScale:
     """The size of the response's own unit: its spread, or a typical time."""
 
 
-def response_scale(distribution: Distribution, records: Records) -> ResponseScale:
+def response_scale(distribution: Distribution, records: Records, events: float) -> ResponseScale:
     records = records[records.weight > 0]
     support, weight = distribution.family.support, records.weight
     floor = -np.inf if support is Support.REAL else 0.0
@@ -39,7 +39,7 @@ def response_scale(distribution: Distribution, records: Records) -> ResponseScal
         if positive.any():
             unit = float(np.exp(np.average(np.log(value[positive]), weights=weight[positive])))
         # About the total time over the events, as for an exponential, with 1 added to each count.
-        crude = unit * (weight.sum() + 1) / (weight[np.isfinite(records.upper)].sum() + 1)
+        crude = unit * (weight.sum() + 1) / (events + 1)
         if distribution.family.ratio == "hazard":
             crude = 1 / crude
     elif support is Support.COUNT:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ from formulasurv.spec.names import Name
 
 
 class StatedPriors:
-    """It remembers the names that were looked up, to know afterwards which priors found no use."""
+    """It remembers the names that were looked up, to know afterwards which priors found no use.
+
+    A name without a cause's prefix applies to every cause that has no prior of its own for it.
+    """
 
     def __init__(self, priors: Mapping[str, Any] | None) -> None:
         if priors is not None and not isinstance(priors, Mapping):
@@ -21,18 +25,30 @@ class StatedPriors:
         self.given = _flatten(priors or {})
         self._by_key = {_key(name): (name, prior) for name, prior in self.given.items()}
         self._known: list[str] = []
+        self._prefix = ""
+
+    def for_cause(self, prefix: str) -> "StatedPriors":
+        """A view that shares this one's memory."""
+        view = copy(self)
+        view._prefix = prefix
+        return view
 
     def __contains__(self, name: object) -> bool:
-        return _key(name) in self._by_key
+        return any(_key(text) in self._by_key for text in self._spellings(name))
+
+    def _spellings(self, name: object) -> list[str]:
+        return [str(name), str(name).removeprefix(self._prefix)]
 
     def find(self, name: Name, siblings: Sequence[Name] = ()) -> Stated | None:
         """The prior for this very entry, or else for its variable, whose entries are `siblings`."""
-        self._known += [name.variable, str(name)]
-        if name in self:
-            return read_prior(self._by_key[_key(name)][1], str(name))
-        if name.variable in self:
-            entry = (siblings.index(name), len(siblings)) if siblings else (0, 1)
-            return read_prior(self._by_key[_key(name.variable)][1], str(name), *entry)
+        spellings = list(zip(self._spellings(name.variable), self._spellings(name), strict=True))
+        self._known += [text for pair in spellings for text in pair]
+        for variable, whole in spellings:
+            if stated := self._by_key.get(_key(whole)):
+                return read_prior(stated[1], str(name))
+            if stated := self._by_key.get(_key(variable)):
+                entry = (siblings.index(name), len(siblings)) if siblings else (0, 1)
+                return read_prior(stated[1], str(name), *entry)
         return None
 
     def refuse_unused(self) -> None:

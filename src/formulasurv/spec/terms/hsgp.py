@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from formulasurv.data.categories import factorize
 from formulasurv.data.frames import refuse_rows
-from formulasurv.data.levels import factorize, match_levels
+from formulasurv.data.levels import match_levels
 from formulasurv.errors import DataError, listing, unknown, warn
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats

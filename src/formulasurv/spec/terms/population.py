@@ -89,7 +89,7 @@ class Scalar(Population):
 
     def __init__(self, side: RightSide, context: Context) -> None:
         super().__init__(side, context)
-        self.coefficients = self.summarised = [Name(context.predictor)]
+        self.coefficients = self.summarised = [Name(context.cause_prefix + context.predictor)]
         self.link = LINKS[context.distribution.links[context.predictor]]
 
     def assign_priors(self, assigner: Assigner, columns: Floats, scale: PredictorScale) -> None:

@@ -29,10 +29,11 @@ class Context:
     """The parameters that the user gave priors."""
     is_saved: bool
     """A saved model is built as it was fitted, even if that would now be refused."""
+    cause_prefix: str
 
     @property
     def prefix(self) -> str:
-        return "" if self.predictor == LOCATION else f"{self.predictor}_"
+        return self.cause_prefix + ("" if self.predictor == LOCATION else f"{self.predictor}_")
 
 
 class Term(ABC):

@@ -1,0 +1,136 @@
+"""The tables behind `plot_curve`: fitted curves, and the data's own estimates of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulasurv.checks import observed
+from formulasurv.data import frames
+from formulasurv.errors import unknown
+from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.inference import Posterior
+from formulasurv.likelihood import Support
+from formulasurv.likelihood.aalen_johansen import ESTIMATED, estimate, with_tied_spells
+from formulasurv.likelihood.estimators import needs_turnbull, observed_cdf
+from formulasurv.likelihood.scheme import Scheme
+from formulasurv.likelihood.spells import Spells
+from formulasurv.predict import curve_tables
+from formulasurv.predict.prediction import Prediction, beside, by_entry
+from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.typical import stated
+from formulasurv.spec import By, Specification, Split
+from formulasurv.spec.splits import check_plottable
+
+_OVER_TIME = (*ESTIMATED, "hazard", "rmst", "time_in_state")
+
+
+@dataclass(frozen=True)
+class Curve:
+    level: Any
+    labels: dict[str, Any]
+    """The columns that say whose it is."""
+    entry: dict[str, Any]
+    """Its cause or its state, under that word; empty if the kind has neither."""
+    fitted: pd.DataFrame
+    """Columns `at, estimate, lower, upper`."""
+    observed: tuple[Floats, Floats] | None = None
+    """The times at which the data's estimate steps, and its height from there on."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    curves: list[Curve]
+    kind: str
+    x_label: str
+    by: str | None
+    note: str
+
+    @property
+    def table(self) -> pd.DataFrame:
+        tables = []
+        for curve in self.curves:
+            results = curve.entry | dict(curve.fitted.reset_index(drop=True).items())
+            if curve.observed is not None:
+                times, heights = curve.observed
+                results["observed"] = heights[np.searchsorted(times, results["at"], "right") - 1]
+            tables.append(beside(pd.DataFrame(curve.labels, range(len(curve.fitted))), results))
+        return pd.concat(tables, ignore_index=True)
+
+
+def curves_of(
+    posterior: Posterior, kind: str, by: By, newdata: frames.Data, groups: str | None, prob: float
+) -> Curves:
+    spec = posterior.spec
+    if kind not in _OVER_TIME:
+        raise ValueError(unknown("kind of curve over time", kind, _OVER_TIME))
+    entries, label = Quantity.of(spec, kind, 0).entry_labels, observed.value_label(spec)
+    if newdata is not None:
+        if by is not None:
+            raise ValueError("Each row or subject of newdata gets a curve, so leave out by=.")
+        return Curves(_for_newdata(posterior, kind, newdata, groups, prob), kind, label, "", "")
+    spec.outcome.require_individuals("A fitted curve")
+    split = Split.of(spec, observed.default_split(spec) if by is None else by)
+    curves, has_steps = [], False
+    for level, records in observed.records_by_level(spec, split).items():
+        tables = curve_tables.fitted_curves(posterior, kind, records, split.names, groups, prob)
+        steps = _estimates(spec, kind, records, tables[0]["at"].iloc[0])
+        labels = dict(split.values.astype(object).iloc[split.levels.index(level)])
+        for position, (entry, own) in enumerate(zip(entries, tables, strict=True)):
+            curves.append(
+                Curve(level, labels, entry, own, steps and (steps[0], steps[1][position]))
+            )
+        has_steps |= steps is not None
+    notes = [observed.truncation_note(spec, split, has_steps)]
+    if curve_tables.follows_risk_sets(spec):
+        notes.append("fitted from the mean hazard of those at risk")
+    return Curves(curves, kind, label, split.title, "; ".join(filter(None, notes)))
+
+
+def _for_newdata(
+    posterior: Posterior, kind: str, newdata: frames.Data, groups: str | None, prob: float
+) -> list[Curve]:
+    spec = posterior.spec
+    quantity = Quantity.of(spec, kind, curve_tables.curve_times(spec.records, kind, 0.0))
+    draws = curve_tables.enough_draws(posterior)
+    prediction = Prediction.of(quantity, draws, newdata, groups, False, False, seed=0)
+    rows, entries = prediction.shown, quantity.entry_labels
+    check_plottable("newdata", len(rows))
+    tables = iter(by_entry(prediction.table(prob), quantity))
+    telling = [name for name, column in rows.items() if column.nunique() > 1] or list(rows)
+    curves = []
+    for index, row in rows.astype(object).iterrows():
+        labels = {rows.index.name or "row": index}
+        name = ", ".join(stated(name, row[name]) for name in telling)
+        if rows.index.name or not telling or rows[telling].duplicated().any():
+            name = stated(*next(iter(labels.items())))
+        curves += [Curve(name, labels | dict(row), entry, next(tables)) for entry in entries]
+    return curves
+
+
+def _estimates(
+    spec: Specification, kind: str, records: Ints, start: float
+) -> tuple[Floats, Floats] | None:
+    """The times at which they step, and a row of heights for each entry; None if there are none."""
+    histories = spec.outcome.histories
+    if kind not in ESTIMATED or spec.distribution.family.support is not Support.TIME:
+        return None
+    if histories:
+        scheme, spells = histories.scheme, with_tied_spells(histories.spells)[records]
+    else:
+        seen = observed.records_to_estimate(spec)[records]
+        if kind == "count":  # of running totals, whose series may differ in size
+            return None
+        if needs_turnbull(seen):
+            times, cdf = (
+                np.append(first, own)
+                for first, own in zip((start, 0), observed_cdf(seen), strict=True)
+            )
+            with np.errstate(divide="ignore"):
+                heights = {"survival": 1 - cdf, "cdf": cdf, "cumhaz": -np.log1p(-cdf)}[kind]
+            return times, heights[None]
+        scheme, spells = Scheme.of_causes([None], [False]), Spells.of(seen)
+    spells = spells[spells.weight > 0]
+    times = np.union1d(start, spells.stop)
+    return times, estimate(kind, scheme, spells, times)

@@ -1,0 +1,39 @@
+"""Fits each cause or transition by itself, which is exact because they share no parameter."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from formulasurv.inference import engines
+from formulasurv.inference.methods.method import Method
+from formulasurv.inference.posterior import Posterior
+from formulasurv.inference.settings import Settings, fresh_seed
+from formulasurv.spec import Specification
+
+_ADDED = ("energy", "lp", "n_steps")
+_WORST_IS_LEAST = ("step_size", "acceptance_rate", "ess", "resampled")
+
+
+def fit_apart(method: Method, spec: Specification, settings: Settings) -> Posterior:
+    """Each has its own reruns. Their independent draws are then paired by position."""
+    settings = engines.with_engine(spec, settings)
+    fits = [
+        method.fit(part, replace(settings, seed=fresh_seed([settings.seed, number])))[0]
+        for number, part in enumerate(spec.parts)
+    ]
+    return Posterior(
+        spec,
+        {name: values for fit in fits for name, values in fit.draws.items()},
+        settings,
+        {key: _together(key, [fit.statistics[key] for fit in fits]) for key in fits[0].statistics},
+        {key: float(_together(key, [fit.details[key] for fit in fits])) for key in fits[0].details},
+        tuple(replace(run, of=str(fit.spec.outcome.label)) for fit in fits for run in fit.runs),
+    )
+
+
+def _together(name: str, figures: list[Any]) -> Any:
+    """The parts' total where that is the joint model's figure, and otherwise their worst."""
+    if name in _ADDED:
+        return np.sum(figures, axis=0)
+    return np.min(figures, axis=0) if name in _WORST_IS_LEAST else np.max(figures, axis=0)

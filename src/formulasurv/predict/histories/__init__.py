@@ -1,0 +1,1 @@
+"""Predictions that follow a subject through time: along a path of predictors, or between states."""
