@@ -20,6 +20,7 @@ plugins:
 nav:
   - index.md
   - formulas.md
+  - histories.md
   - families.md
   - own_family.md
   - priors.md
@@ -33,6 +34,8 @@ nav:
       - vignettes/frailty.md
       - vignettes/pooling.md
       - vignettes/two_arms.md
+      - vignettes/recurrent_events.md
+      - vignettes/competing_risks.md
   - ecosystem.md
   - translating.md
   - performance.md

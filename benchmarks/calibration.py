@@ -1,4 +1,4 @@
-"""Simulation-based calibration of three hard models, and of one with a deliberate fault."""
+"""Simulation-based calibration of five hard models, and of one with a deliberate fault."""
 
 import sys
 from dataclasses import replace
@@ -35,6 +35,13 @@ def main() -> None:
     )
     report("censored Weibull with frailty", fs.Model(frailty, kidney))
     report("running totals with cure", fs.Model(totals, discs))
+    cgd = fs.load_dataset("cgd")
+    recurrent = "Surv(tstart, tstop, status) | subject(id) ~ treat + (1|id)"
+    report("recurrent events with frailty", fs.Model(recurrent, cgd))
+    waiting = fs.load_dataset("transplant").query("futime > 0")[::4]
+    waiting["centre"] = [row % 10 for row in range(len(waiting))]  # made up
+    competing = "Surv(futime, cause(event)) ~ sex + (1|centre)"
+    report("competing risks with a centre effect", fs.Model(competing, waiting))
     # The data are drawn with the predictor as the scale, but scored with it as the mean.
     wrong = replace(
         FAMILIES["weibull"],

@@ -38,7 +38,9 @@ def replicated_curves(
     count = draws or int(np.clip(_SIMULATED_HAZARDS // (len(real) * len(spec.parts)), 100, 1000))
     times: dict[int, Floats] = {}
     for code in np.unique(split.codes[real.row]):
-        stops = np.unique(real.stop[split.codes[real.row] == code])
+        own = real[split.codes[real.row] == code]
+        # At the very last time, hardly anyone is left to estimate from.
+        stops = np.union1d(own.start.min(), own.stop[own.stop < own.stop.max()])
         times[code] = stops[thin(len(stops), _MOST_VALUES)]
 
     def curves(study: Spells) -> list[Floats]:

@@ -19,6 +19,8 @@ def load_dataset(name: str) -> pd.DataFrame:
 
         - `"kidney"`: two times to infection for each of 38 patients, some right-censored.
         - `"diabetic"`: times to loss of vision in both eyes of 197 patients, one eye treated.
+        - `"cgd"`: recurrent infections in 128 patients, with a row for each stretch at risk.
+        - `"transplant"`: how and when 815 patients left the waiting list for a liver.
         - `"leaf_discs"`: how many of 10 leaf discs were afloat in each beaker, minute by minute.
         - `"simulated_beetles"`: simulated times to death of 30 beetles, in six trials.
 

@@ -54,7 +54,9 @@ class Prediction:
         """Each row's predictors and starting state."""
         spec, frame = self.quantity.spec, self.individuals.frame
         read = spec.predictor_columns() + columns_of(spec.outcome.left.state)
-        return frame[[name for name in dict.fromkeys(read) if name in frame]]
+        # A subject's label is in the index, and pandas cannot tell that from a column of its name.
+        labelled = frame.index.name if spec.outcome.subjects is not None else None
+        return frame[[name for name in dict.fromkeys(read) if name in frame and name != labelled]]
 
     @cached_property
     def _distinct(self) -> tuple[Ints, Ints]:
