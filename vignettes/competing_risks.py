@@ -4,8 +4,8 @@
 # each.
 #
 # From 1990 to 1999, 815 patients joined the Mayo Clinic's waiting list for a liver. Each left it by
-# a transplant (`ltx`), by death or by withdrawal, unless still waiting at the end. The data are Kim,
-# Therneau and others' (2006), from R's survival package. Four have a time of 0 days, and an event
+# a transplant (`ltx`), by death or by withdrawal, unless still waiting. The data are from
+# Kim and others (2006), by way of R's survival package. Four have a time of 0 days, and an event
 # needs a time above zero, so they get half a day.
 
 from pathlib import Path

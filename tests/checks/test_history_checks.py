@@ -223,6 +223,18 @@ def test_every_plot_draws_or_refuses_by_name(any_fit):
     assert any_fit.plot_curve("rmst").has_data()
     with pytest.raises(ValueError, match="plot_curve"):
         any_fit.plot_bands("x")
+    if "state(from)" in repr(any_fit):
+        with pytest.raises(fs.DataError, match="'from' changes within subject"):
+            any_fit.plot_curve("occupancy", by="from")
+
+
+def test_with_late_entry_and_no_predictors_the_plotted_curve_is_the_prediction():
+    data = states(40)
+    data[["start", "stop"]] += 1 + data[["id"]].to_numpy() / 4
+    fit = fixed(f"{STATES} ~ 1", data, "exponential", {"Intercept": 1, "ill->dead_Intercept": 0})
+    table = fit.curve_data("occupancy")
+    expected = fit.predict("occupancy", {"x": [0]}, at=table["at"].unique(), given=1)
+    assert_allclose(table["estimate"], expected["estimate"], atol=1e-8)
 
 
 @pytest.mark.filterwarnings("ignore:.*(effective draws|chains disagree)")
@@ -246,6 +258,6 @@ def test_histories_are_saved_whole(any_fit, tmp_path):
 @pytest.mark.parametrize("options", [{"engine": "bambi"}, {"method": "variational"}])
 def test_other_engines_and_methods_agree(options):
     data = states(150, rates={("well", "ill"): 0.3, ("ill", "dead"): 0.4})
-    model = fs.Model([f"{STATES} ~ x", "ill->dead ~ (1|centre)"], data, "exponential")
+    model = fs.Model([f"{STATES} ~ x", "ill->dead ~ (1|centre)"], data, "weibull")
     ours, theirs = model.fit(seed=1).summary(), model.fit(seed=1, **options).summary()
     assert (np.abs(ours["median"] - theirs["median"]) < 0.2 * ours["sd"]).all()

@@ -84,6 +84,28 @@ def test_a_subject_starts_in_its_own_state_at_the_given_time_or_else_in_the_comm
         fit.predict("occupancy", {"from": ["sick"]}, at=1)
 
 
+def test_what_a_history_shows_by_the_given_time_is_used():
+    rates = rates_of(0.3, 0.1, 0.5, 0.4)
+    fit, data, later = exponential_states(rates), states(60), linalg.expm(generator(rates) * 3)
+    last = data[data["start"] <= 2].groupby("id").last()
+    has_moved = (last["stop"] <= 2) & (last["to"] != "censored")
+    known = last["to"].where(has_moved, last["from"])
+    assert set(known) == set(ORDER)
+    for newdata in (None, data):
+        table = fit.predict("occupancy", newdata, at=5, given=2)
+        assert list(table["from"][::3]) == list(known)
+        assert_allclose(table["estimate"], later[known.map(ORDER.index)].ravel(), atol=1e-8)
+    average = fit.predict("occupancy", at=5, given=2, standardize=True)["estimate"]
+    assert_allclose(average, later[known[last["stop"] > 2].map(ORDER.index)].mean(axis=0))
+
+
+def test_a_hazard_is_defined_where_hardly_anyone_would_stay():
+    fit = exponential_states(rates_of(0.3, 0.1, 50, 400), "x", {"x": 0})
+    for kind, unit in [("hazard", 1), ("cumhaz", 9)]:
+        table = fit.predict(kind, {"x": [0, 1]}, at=9, standardize=True)
+        assert_allclose(table["estimate"], np.array([0.3, 0.1, 50, 400]) * unit)
+
+
 def weibull(mean, shape):
     return stats.weibull_min(shape, scale=mean / special.gamma(1 + 1 / shape))
 

@@ -108,12 +108,13 @@ def test_further_formulas_and_priors_are_for_one_cause_or_for_all():
 @pytest.mark.parametrize(
     ("labels", "argument", "causes"),
     [
-        ([0, 1, 2], "", "1 1, 2 2"),
-        ([0.0, 1.0, 2.0], "", "1 1, 2 2"),
+        ([0, 1, 2], "", "1 of cause 1, 2 of cause 2"),
+        ([0.0, 1.0, 2.0], "", "1 of cause 1, 2 of cause 2"),
         ([" CENSORED", "a ", "b"], "", "1 a, 2 b"),
         (["0", "a", "b"], "", "1 a, 2 b"),
         (["alive", "a", "b"], ", censored='alive'", "1 a, 2 b"),
-        ([2, 0, 1], ", censored=2", "1 0, 2 1"),
+        ([2, 0, 1], ", censored=2", "1 of cause 0, 2 of cause 1"),
+        ([-1, "a", "b"], ", censored=-1", "1 a, 2 b"),
     ],
 )
 def test_causes_are_read_as_people_type_them(labels, argument, causes):
@@ -132,6 +133,7 @@ TWO = pd.DataFrame(
     columns=["id", "start", "stop", "from", "to"],
 ).assign(w=[1, 2, 1], hi=9, event=1)
 RISKS = competing(30)
+STRAY = {"id": [0, 1, 2, 2], "start": [0, 0, 0, 3], "stop": [1, 2, 3, 4], "event": [1, 1, 1, 0]}
 
 
 @pytest.mark.parametrize(
@@ -147,6 +149,13 @@ RISKS = competing(30)
         ("Surv(t, cause(c, censored='gone')) ~ 1", RISKS, {}, "'gone'"),
         (f"{COMPETING} ~ 1", RISKS.replace("censored", "alive"), {}, "censored='alive'"),
         (f"{COMPETING} ~ 1", RISKS.replace("censored", None), {}, "some are blank"),
+        (
+            [f"{STATES} ~ 1", "ill->dead ~ w"],
+            TWO.assign(w=[None, 2, None]),
+            {},
+            "'well' has a missing",
+        ),
+        (f"{SUBJECT} ~ 1", STRAY, {}, "Row 3 follows subject '2'"),
         (f"{COMPETING} ~ 1", RISKS.assign(c=0), {}, "'c' has no events"),
         ("Surv(t, cause(x)) ~ 1", RISKS, {}, "limit is 20"),
         ("Surv(t, c) ~ 1", RISKS, {}, r"Surv\(time, cause\(c\)\)"),
@@ -176,6 +185,10 @@ def test_labels_with_no_events_get_a_warning():
         fs.Model(f"{COMPETING} ~ 1", RISKS.assign(c=pd.Categorical(RISKS["c"], levels)))
     with pytest.warns(fs.FormulasurvWarning, match="No subject leaves the state 'ill'"):
         fs.Model(f"{STATES} ~ 1", changed(TWO, 1, to="censored"))
+    with pytest.warns(fs.FormulasurvWarning, match="the row's own state"):
+        fs.Model(
+            f"{STATES} ~ 1", changed(changed(TWO, 0, to="0"), 1, **{"from": "well", "to": "well"})
+        )
     with pytest.warns(fs.FormulasurvWarning, match="none is censored"):
         fs.Model("Surv(t, cause(centre + 1)) ~ 1", RISKS)
 
@@ -260,7 +273,8 @@ def test_delayed_entry_is_not_taken_for_chains():
         stop = start + np.ceil(rng.exponential(spread * 10 ** rng.uniform(-0.7, 0.7), count))
         data = pd.DataFrame({"start": start, "stop": stop, "event": rng.random(count) < 0.6})
         data = data.assign(id=range(count), age=rng.normal(60, 9, count).round())
-        assert not is_chained(data.sort_values(rng.choice(["id", "start", "stop"])))
+        order = [["id"], ["start"], ["stop"], ["age", "start"]][rng.integers(4)]
+        assert not is_chained(data.sort_values(order).drop(columns="id"))
 
 
 @needs_shared

@@ -185,8 +185,8 @@ class FitPlots:
         """Plot any fitted curve over time, over the data's own estimate of it.
 
         That estimate is Kaplan-Meier's, Turnbull's, Aalen-Johansen's or Nelson-Aalen's, as suits
-        the curve. Each fitted curve is averaged over its level's subjects. Where predictors change
-        within subjects, it comes instead from the mean hazard of those at risk.
+        the curve; hazards and mean times have none. Each fitted curve is averaged over its level's
+        subjects. Where predictors change, it comes instead from the mean hazard of those at risk.
 
         Parameters
         ----------
@@ -311,8 +311,8 @@ class FitPlots:
         *,
         by: By = None,
         prob: float = PROB,
-        ax: "plots.Axes | None" = None,
-    ) -> "plots.Axes":
+        ax: Any = None,
+    ) -> "plots.Axes | plots.Figure":
         """Plot a hazard ratio over time, in a group whose effects are zero.
 
         Other predictors are held at their median or commonest value, which the title gives.
@@ -335,8 +335,9 @@ class FitPlots:
 
         Returns
         -------
-        matplotlib.axes.Axes
-            The plot, on a log scale. Proportional hazards give a flat line.
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The plot, on a log scale; or the figure, with a panel for each cause. Proportional
+            hazards give a flat line.
 
         Examples
         --------

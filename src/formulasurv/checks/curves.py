@@ -18,7 +18,7 @@ from formulasurv.likelihood.scheme import Scheme
 from formulasurv.likelihood.spells import Spells
 from formulasurv.predict import curve_tables
 from formulasurv.predict.prediction import Prediction, beside, by_entry
-from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.quantities import OF_FIRST_EVENT, Quantity
 from formulasurv.predict.typical import stated
 from formulasurv.spec import By, Specification, Split
 from formulasurv.spec.splits import check_plottable
@@ -83,9 +83,16 @@ def curves_of(
             )
         has_steps |= steps is not None
     notes = [observed.truncation_note(spec, split, has_steps)]
+    if kind in OF_FIRST_EVENT and _has_several_events(spec):
+        notes.append("of the time to the first event of any kind")
     if curve_tables.follows_risk_sets(spec):
         notes.append("fitted from the mean hazard of those at risk")
     return Curves(curves, kind, label, split.title, "; ".join(filter(None, notes)))
+
+
+def _has_several_events(spec: Specification) -> bool:
+    histories = spec.outcome.histories
+    return histories is not None and (len(spec.parts) > 1 or bool(histories.scheme.recurrent[0]))
 
 
 def _for_newdata(

@@ -77,7 +77,8 @@ class Factor:
         if unseen and not allow_new:
             raise DataError(
                 f"The model was not fitted to {self.name} {listing(unseen)}. Check the labels, or "
-                "pass allow_new_levels=True to draw effects for them from the population."
+                "pass allow_new_levels=True to draw effects for them from the population, or "
+                "groups='average' to average over it."
             )
         return codes
 

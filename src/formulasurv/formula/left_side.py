@@ -127,9 +127,10 @@ def read_left_side(node: Node) -> LeftSide:
     return left
 
 
-def crossed(node: Node) -> tuple[Node, ...]:
+def crossed(node: Node, *operators: str) -> tuple[Node, ...]:
     """The variables of `a:b`, whose combinations are labels; or the one variable."""
-    return node.children if isinstance(node, Operation) and node.operators[0] == ":" else (node,)
+    is_crossed = isinstance(node, Operation) and node.operators[0] in operators
+    return node.children if is_crossed else (node,)
 
 
 def _check_history_terms(left: LeftSide, node: Node) -> None:

@@ -11,8 +11,6 @@ import numpy as np
 
 from formulasurv.helpers.arrays import Bools, Ints
 
-EVENT_FREE = "event-free"
-
 
 class Transition(NamedTuple):
     label: Any
@@ -35,8 +33,9 @@ class Scheme:
         """From one state. A cause that does not recur leads to a state of its own."""
         final = [cause for cause, recurs in zip(causes, recur, strict=True) if not recurs]
         ends = [1 + final.index(cause) if cause in final else 0 for cause in causes]
+        first = "at risk" if any(recur) else "event-free"
         pairs = zip(causes, ends, strict=True)
-        return cls((EVENT_FREE, *final), tuple(Transition(c, c, 0, end) for c, end in pairs))
+        return cls((first, *final), tuple(Transition(c, c, 0, end) for c, end in pairs))
 
     @property
     def origins(self) -> Ints:

@@ -23,11 +23,7 @@ def draw_curves(curves: Curves, prob: float, ax: Any) -> Any:
     has_levels = len({str(curve.level) for curve in curves.curves}) > 1
     for curve in curves.curves:
         panels.setdefault(style.entry_name(curve.entry) if has_levels else "", []).append(curve)
-    axes = (
-        style.panels(ax, len(panels), _PANEL, sharex=True)
-        if len(panels) > 1
-        else [style.single(ax)]
-    )
+    axes = _axes(ax, len(panels))
     for own, (title, chosen) in zip(axes, panels.items(), strict=True):
         entry = {} if has_levels else chosen[0].entry
         names = [str(next(iter(c.entry.values())) if entry else c.level) for c in chosen]
@@ -43,32 +39,41 @@ def draw_curves(curves: Curves, prob: float, ax: Any) -> Any:
             style.legend(
                 own, key, next(iter(entry), curves.by), fontsize="small" if title else "medium"
             )
-    if len(axes) == 1:
-        style.caption(axes[0], curves.note)
-    elif curves.note and ax is None:
-        axes[0].figure.suptitle(curves.note, fontsize="small")
+    _caption(axes, curves.note)
     return style.result(axes)
 
 
 @style.styled()
 def draw_ratios(
-    tables: Mapping[str, pd.DataFrame], label: str, note: str, prob: float, ax: Axes | None
-) -> Axes:
-    ax = style.single(ax)
-    key = _draw_panel(ax, {name: Curve(name, {}, {}, own) for name, own in tables.items()}, prob)
-    ax.set(xlabel=style.plain(label), ylabel="hazard ratio")
-    ax.axhline(1, color=style.NEW, linewidth=0.8, zorder=0)
-    ax.set_yscale("log")
-    low, high = ax.get_ylim()
-    # Ticks at 1, 2 and 5 would crowd an axis of three or more powers of ten.
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if low / high > 1e-3 else (1,)))
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_minor_formatter(NullFormatter())
-    style.caption(ax, note)
+    causes: Mapping[str, Mapping[str, pd.DataFrame]], label: str, note: str, prob: float, ax: Any
+) -> Any:
+    axes = _axes(ax, len(causes))
+    for own, (cause, tables) in zip(axes, causes.items(), strict=True):
+        key = _draw_panel(own, {name: Curve(name, {}, {}, t) for name, t in tables.items()}, prob)
+        own.set(xlabel=style.plain(label), ylabel="hazard ratio", title=style.plain(cause))
+        own.axhline(1, color=style.NEW, linewidth=0.8, zorder=0)
+        own.set_yscale("log")
+        low, high = own.get_ylim()
+        # Ticks at 1, 2 and 5 would crowd an axis of three or more powers of ten.
+        own.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if low / high > 1e-3 else (1,)))
+        own.yaxis.set_major_formatter("{x:g}")
+        own.yaxis.set_minor_formatter(NullFormatter())
+    _caption(axes, note)
     # Several ratios' bands fill the Axes, and leave no room for their long labels.
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
-    style.legend(ax, key, "", **(below if len(tables) > 1 else {}))
-    return ax
+    style.legend(axes[-1], key, "", **(below if len(tables) > 1 else {}))
+    return style.result(axes)
+
+
+def _axes(ax: Any, count: int) -> list[Axes]:
+    return style.panels(ax, count, _PANEL, sharex=True) if count > 1 else [style.single(ax)]
+
+
+def _caption(axes: list[Axes], note: str) -> None:
+    if len(axes) == 1:
+        style.caption(axes[0], note)
+    elif note:
+        axes[0].figure.suptitle(style.plain(note), fontsize="small")
 
 
 def _draw_panel(ax: Axes, curves: Mapping[str, Curve], prob: float) -> dict[str, Any]:

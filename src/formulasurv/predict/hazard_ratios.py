@@ -26,8 +26,8 @@ _FEW_VALUES = 4
 
 def hazard_ratio_tables(
     posterior: Posterior, variable: str | None, levels: Sequence[Any] | None, by: By, prob: float
-) -> tuple[dict[str, pd.DataFrame], str]:
-    """Each level against the first, within each level of `by`; and whom the ratios are for."""
+) -> tuple[dict[str, dict[str, pd.DataFrame]], str]:
+    """By cause, each level against the first within each level of `by`; and whom they are for."""
     spec = posterior.spec
     quantity = Quantity.of(spec, "hazard", _times(spec))
     predictors = spec.predictor_columns(factors=False)
@@ -46,7 +46,10 @@ def hazard_ratio_tables(
     for name in by:
         if name not in rest:
             raise ValueError(unknown("other predictor to split the ratio by", name, rest))
-    row, tables = typical.typical_row(spec, weight)[predictors], dict[str, pd.DataFrame]()
+    row, tables = (
+        typical.typical_row(spec, weight)[predictors],
+        dict[str, dict[str, pd.DataFrame]](),
+    )
     for _, subgroup in Split.of(spec, by).values.astype(object).iterrows():
         conditions = [typical.stated(name, value) for name, value in subgroup.items()]
         newdata = row.assign(**subgroup)
@@ -57,8 +60,8 @@ def hazard_ratio_tables(
                 quantity, posterior.draws, variable, pair, "ratio", newdata, "typical", prob, 0
             )
             for entry, own in zip(quantity.entry_labels, by_entry(table, quantity), strict=True):
-                name = ", ".join([*map(str, entry.values()), versus, *conditions])
-                tables[name] = own
+                cause = "".join(map(str, entry.values()))
+                tables.setdefault(cause, {})[", ".join([versus, *conditions])] = own
 
     notes = [typical.held_note(row[[name for name in rest if name not in by]])]
     if spec.factors:

@@ -163,7 +163,9 @@ def individuals(
     if not paths.are_constant:
         _check_paths(quantity)
     given = quantity.given_times(paths.frame)[paths.edges[:-1]]
-    return Followed(quantity, Courses(histories.scheme, paths, linears, given))
+    compete = spec.has_causes and not (spec.outcome.left.state or histories.scheme.recurrent.any())
+    are_marginal = compete and quantity.kind in KINDS
+    return Followed(quantity, Courses(histories.scheme, paths, linears, given, are_marginal))
 
 
 def _mean_predictors(linear: Linear) -> Floats:

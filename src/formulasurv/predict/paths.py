@@ -1,18 +1,34 @@
 """The subjects that a prediction is for, each with a path of predictors."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from formulasurv.data import frames
+from formulasurv.data.categories import factorize
 from formulasurv.data.levels import match_levels
+from formulasurv.data.spelling import loose_form, normal_form
 from formulasurv.errors import DataError, unknown
-from formulasurv.formula.syntax import columns_of
+from formulasurv.formula.syntax import Column, columns_of
 from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.likelihood.spells import NOTHING
 from formulasurv.spec import Specification
+from formulasurv.spec.outcome.causes import censoring_forms
 from formulasurv.spec.outcome.subjects import read_subjects, refuse_overlaps
+
+
+class Stretches(NamedTuple):
+    """Rows in order of subject and time."""
+
+    subject: Ints
+    start: Floats
+    stop: Floats
+    after: Ints
+    """The state that each moved to at its stop, if it names one; otherwise `NOTHING`."""
+    labels: pd.Index
+    """Of the subjects."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +53,17 @@ class Paths:
 
     @classmethod
     def of_subjects(
-        cls,
-        spec: Specification,
-        frame: pd.DataFrame,
-        subject: Ints,
-        start: Floats,
-        labels: pd.Index,
-        given: Floats,
+        cls, spec: Specification, frame: pd.DataFrame, rows: Stretches, given: Floats
     ) -> Self:
-        """From rows in order. A subject starts in the state of the row that holds at `given`."""
+        """From rows in order. A subject starts in the last state that is known at `given`."""
+        subject, start, labels = rows.subject, rows.start, rows.labels
         is_first = np.diff(subject, prepend=-1) != 0
         holds = np.arange(len(frame)) * (is_first | (start <= given))
-        state = _states(spec, frame)[np.maximum.reduceat(holds, np.flatnonzero(is_first))]
+        known = np.where((rows.stop <= given) & (rows.after >= 0), rows.after, _states(spec, frame))
+        state = known[np.maximum.reduceat(holds, np.flatnonzero(is_first))]
+        node, histories = spec.outcome.left.state, spec.outcome.histories
+        if histories and isinstance(node, Column) and node.name not in spec.predictor_columns():
+            frame = frame.assign(**{node.name: pd.Index(histories.scheme.states)[state[subject]]})
         read = [name for name in spec.predictor_columns() if name in frame]
         changes = [np.diff(pd.factorize(frame[name])[0], prepend=0) != 0 for name in read]
         kept = np.logical_or.reduce([is_first, *changes])
@@ -101,17 +116,16 @@ def path_columns(spec: Specification) -> list[str]:
     return columns_of(left.subject, left.window_lower or left.value) if left.subject else []
 
 
-def in_order(
-    spec: Specification, frame: pd.DataFrame
-) -> tuple[pd.DataFrame, Ints, Floats, pd.Index]:
-    """New rows by subject and time, with each one's subject and start, and the subjects' labels."""
+def in_order(spec: Specification, frame: pd.DataFrame) -> tuple[pd.DataFrame, Stretches]:
+    """New rows, sorted by subject and time."""
     subject, labels = read_subjects(spec.outcome.left, spec.evaluator, frame)
     start, stop = times_of(spec, frame)
     problem = f"The start {str(spec.outcome.left.window_lower)!r} must be a finite time from 0"
     frames.refuse_rows(~(start >= 0) | np.isinf(start), frame, problem, "", start)
     order = np.lexsort([stop, start, subject])
     refuse_overlaps(subject[order], start[order], stop[order], labels, frame.index[order])
-    return frame.iloc[order], subject[order], start[order], labels
+    columns = (own[order] for own in (subject, start, stop, _states_after(spec, frame)))
+    return frame.iloc[order], Stretches._make([*columns, labels])
 
 
 def times_of(spec: Specification, frame: pd.DataFrame) -> tuple[Floats, Floats]:
@@ -121,6 +135,16 @@ def times_of(spec: Specification, frame: pd.DataFrame) -> tuple[Floats, Floats]:
         start = spec.evaluator.numbers(left.window_lower, frame)
     has_stop = set(columns_of(left.value)) <= set(frame)
     return start, spec.evaluator.numbers(left.value, frame) if has_stop else start
+
+
+def _states_after(spec: Specification, frame: pd.DataFrame) -> Ints:
+    left, histories = spec.outcome.left, spec.outcome.histories
+    if not (histories and left.state and left.cause and set(columns_of(left.cause)) <= set(frame)):
+        return np.full(len(frame), NOTHING)
+    codes, found = factorize(pd.Series(spec.evaluator.evaluate(left.cause, frame)))
+    states = {normal_form(state): i for i, state in enumerate(histories.scheme.states)}
+    moved = [label if loose_form(label) not in censoring_forms(left) else None for label in found]
+    return np.array([states.get(normal_form(label), NOTHING) for label in [*moved, None]])[codes]
 
 
 def _states(spec: Specification, frame: pd.DataFrame) -> Ints:

@@ -50,7 +50,7 @@ class Quantity:
         family, kinds = spec.distribution.family, _kinds(spec)
         if kind not in kinds:
             model = "prediction with cause()" if spec.has_causes else f"{family.name} prediction"
-            raise ValueError(unknown(f"kind of {model}", kind, kinds))
+            raise ValueError(unknown(f"kind of {model}", kind, kinds, _advice(spec, kind)))
         if kind in (*_CURVES, *_OF_STATES, "incidence", "count"):
             at = _checked_points(kind, at)
         elif at is not None:
@@ -235,6 +235,17 @@ def parameter_values(distribution: Distribution, linear: list[Floats], name: str
     if name in family.derived:
         return family.derived[name](*natural[: 1 + len(family.parameters)])
     return dict(zip(distribution.links, natural, strict=True))[name]
+
+
+def _advice(spec: Specification, kind: str) -> str | None:
+    """For a kind that a model of event times would have with another response."""
+    if not _has_curves(spec):
+        return None
+    if kind in ("incidence", *_OF_STATES):
+        return "It needs cause() in the response. With one kind of event, ask for 'cdf'."
+    if kind == "count":
+        return "It needs running totals, or subject() and events that recur."
+    return None
 
 
 def _checked_points(kind: str, at: Any) -> Floats:

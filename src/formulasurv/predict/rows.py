@@ -8,10 +8,12 @@ from formulasurv.errors import DataError, listing
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Support
-from formulasurv.predict.paths import Paths, in_order, path_columns, times_of
+from formulasurv.likelihood.spells import NOTHING
+from formulasurv.predict.paths import Paths, Stretches, in_order, path_columns, times_of
 from formulasurv.predict.quantities import Quantity
 from formulasurv.spec import Specification
 from formulasurv.spec.outcome.chains import chained_by, refuse_chains
+from formulasurv.spec.outcome.histories import Histories
 from formulasurv.spec.outcome.response import read_trials, read_weights
 
 
@@ -39,21 +41,26 @@ def paths_for(
     optional += _weighting_columns(spec) if averaged else []
     if groups in (None, "fitted") or (groups == "new" and not averaged):
         optional += [others(factor.columns) for factor in spec.factors.values()]
-    times = columns_of(left.window_lower, left.value)
     data = frames.as_frame(newdata, needed + [name for names in optional for name in names])
     needed += [name for names in optional if set(names) <= set(data) for name in names]
-    has_paths = left.subject is not None and set(path_columns(spec)) <= set(data)
-    has_times = spec.distribution.family.support is Support.TIME and set(times) <= set(data)
-    if averaged and has_times and not has_paths and left.time is None and left.window_lower:
-        start, stop = times_of(spec, frames.select(data, times))
-        refuse_chains(chained_by(start, stop, data.drop(columns=times)), "An average of newdata")
-    frame = frames.select(data, needed + (times if has_paths and has_times else []))
-    frame = _complete(frame, needed)
-    return (
-        _with_subjects(quantity, *in_order(spec, frame))
-        if has_paths
-        else Paths.of_rows(spec, frame)
-    )
+    if left.subject is None or not set(path_columns(spec)) <= set(data):
+        if averaged:
+            _refuse_chained(spec, data)
+        return Paths.of_rows(spec, _complete(frames.select(data, needed), needed))
+    # A path's last stop may be missing, and so may what happened then.
+    ends = columns_of(left.value, left.cause if left.state else None)
+    frame = frames.select(data, needed + [name for name in ends if name in data])
+    return _with_subjects(quantity, *in_order(spec, _complete(frame, needed)))
+
+
+def _refuse_chained(spec: Specification, data: pd.DataFrame) -> None:
+    left = spec.outcome.left
+    times = columns_of(left.window_lower, left.value)
+    has_entry = spec.distribution.family.support is Support.TIME and left.window_lower is not None
+    if has_entry and left.time is None and set(times) <= set(data):
+        link = chained_by(*times_of(spec, frames.select(data, times)), data.drop(columns=times))
+        advice = f"Include the column of subject({left.subject})." if left.subject else ""
+        refuse_chains(link, "An average of newdata", advice)
 
 
 def _complete(frame: pd.DataFrame, needed: list[str]) -> pd.DataFrame:
@@ -79,18 +86,35 @@ def _paths_of_data(quantity: Quantity, averaged: bool) -> Paths:
         frame = frame if given in frame else frame.assign(**{given: times.array})
     if histories is None or histories.subjects is None:
         return Paths.of_rows(spec, _complete(frame, quantity.columns))
+    spells, destinations = histories.spells, histories.scheme.destinations
+    has_moved = spells.has_event & (spec.outcome.left.state is not None)
+    after = np.where(has_moved, destinations[spells.transition], NOTHING)
+    rows = Stretches(spells.subject, spells.start, spells.stop, after, histories.subjects)
+    paths = _with_subjects(quantity, frame, rows)
+    if averaged and spec.outcome.left.state is not None and not isinstance(given, str):
+        return paths[_in_a_known_state(histories, given)]
+    return paths
+
+
+def _in_a_known_state(histories: Histories, given: float) -> Ints:
+    """The subjects at risk at `given`. At 0, also those who entered late in the usual state."""
     spells = histories.spells
-    return _with_subjects(quantity, frame, spells.subject, spells.start, histories.subjects)
+    counts = (spells.start <= given) & (given < spells.stop)
+    if not given:
+        counts |= spells.is_first & (spells.state == histories.scheme.start)
+    if not counts.any():
+        raise DataError(
+            f"No subject was at risk at given={given:g}. Pass newdata with their states."
+        )
+    return np.unique(spells.subject[counts])
 
 
-def _with_subjects(
-    quantity: Quantity, frame: pd.DataFrame, subject: Ints, start: Floats, labels: pd.Index
-) -> Paths:
+def _with_subjects(quantity: Quantity, frame: pd.DataFrame, rows: Stretches) -> Paths:
     """A subject has survived to the latest of its rows' given times."""
-    given = pd.Series(quantity.given_times(frame)).groupby(subject).transform("max").to_numpy()
+    given = pd.Series(quantity.given_times(frame)).groupby(rows.subject).transform("max").to_numpy()
     if isinstance(quantity.given, str) and quantity.given not in quantity.spec.predictor_columns():
         frame = frame.assign(**{quantity.given: given})
-    return Paths.of_subjects(quantity.spec, frame, subject, start, labels, given)
+    return Paths.of_subjects(quantity.spec, frame, rows, given)
 
 
 def subject_weights(quantity: Quantity, paths: Paths) -> Floats:

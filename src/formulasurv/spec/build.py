@@ -27,7 +27,7 @@ from formulasurv.spec.identifiability import check_identifiable
 from formulasurv.spec.joint import Joint
 from formulasurv.spec.names import Name
 from formulasurv.spec.outcome.bounds import event_after_dropping
-from formulasurv.spec.outcome.causes import refuse_blanks_as_censoring
+from formulasurv.spec.outcome.causes import check_dropped_rows
 from formulasurv.spec.outcome.outcome import Outcome
 from formulasurv.spec.outcome.read_outcome import read_outcome
 from formulasurv.spec.predictor import Predictor
@@ -110,10 +110,10 @@ def _read_data(
     for node in dict.fromkeys(node for side in sides for node in side.variables):
         if isinstance(node, Column) and frame[node.name].dtype == object:
             refuse_numbers_as_text(frame[node.name], node.name)
-    refuse_blanks_as_censoring(left, frame)
     missing = frame[list(dict.fromkeys(left.columns(complete_only=True) + predictors))].isna()
     if left.bound is not None:
         missing["both bounds"] = frame[columns_of(left.value, left.bound)].isna().all(axis=1).array
+    check_dropped_rows(left, frame, missing)
     complete = frames.complete_rows(missing)
     if complete.all():
         return formula, left, everything, frame

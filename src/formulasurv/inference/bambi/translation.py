@@ -55,8 +55,12 @@ class Translation:
         else:
             family = custom_family(spec, self._linear_predictor)
         parameters = dict(zip(spec.predictors, family.likelihood.params, strict=True))
-        self.without_formula = [Name(n) for n, p in spec.predictors.items() if not p.has_formula]
-        self.variables = {ours: parameters[ours.variable] for ours in self.without_formula}
+        self.variables = {
+            predictor.population.coefficients[0]: parameters[ours]
+            for ours, predictor in spec.predictors.items()
+            if not predictor.has_formula
+        }
+        self.without_formula = list(self.variables)
         self.terms = dict(self.variables)
         self.cholesky_factors: dict[Group, str] = {}
         self.columns = Columns(spec, [*parameters.values(), INTERCEPT, "chain", "draw"])

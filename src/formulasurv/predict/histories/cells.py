@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -79,6 +79,11 @@ class Cells(Source):
         """Whether one cell's increments, times a risk, give every other's."""
         is_alike = self.paths.are_constant and not np.ptp(self.given)
         return is_alike and all(hazard.as_multiples for hazard in self.hazards)
+
+    def by_node(self, values: Floats) -> Floats:
+        """With the last axis, of cells, split into (nodes, subjects)."""
+        values = np.broadcast_to(values, (*values.shape[:-1], self.nodes * len(self.paths)))
+        return values.reshape(*values.shape[:-1], self.nodes, -1)
 
     def rates(self, times: Floats) -> Floats:
         positive = np.maximum(times, np.finfo(float).tiny)[:, None]
@@ -183,6 +188,41 @@ class Cells(Source):
         keys = paths.subject + 1j * paths.start
         found = np.searchsorted(keys, np.arange(len(paths)) + 1j * times)
         return np.maximum(found - 1, paths.edges[:-1])
+
+
+@dataclass(frozen=True)
+class MarginalCells(Cells):
+    """Competing risks with each cause averaged over its own group effects, at `inner`'s nodes.
+
+    The effects are independent, so the chance of no event is the product of the causes' averages.
+    """
+
+    inner: Cells
+
+    @classmethod
+    def of(cls, inner: Cells) -> Self:
+        return cls(inner.scheme, inner.paths, inner.given, inner.hazards, np.ones(1), inner)
+
+    @property
+    def shares_baselines(self) -> bool:
+        return False
+
+    def rates(self, times: Floats) -> Floats:
+        _, weights = self._survivors(times[:, None])
+        rates = np.where(weights > 0, self.inner.by_node(self.inner.rates(times)) * weights, 0)
+        return rates.sum(axis=-2) / weights.sum(axis=-2)
+
+    def _since_zero(self, times: Floats) -> Floats:
+        least, weights = self._survivors(times)
+        return np.maximum(least - np.log(weights.sum(axis=-2)), 0)
+
+    def _survivors(self, times: Floats) -> tuple[Floats, Floats]:
+        """The nodes' least cumulative hazard; and their weights, times their survival over its."""
+        totals = self.inner.by_node(self.inner._since_zero(times))
+        least = totals.min(axis=-2, keepdims=True)
+        weights = np.exp(least - totals)
+        weights *= self.inner.node_weight[:, None]
+        return least[..., 0, :], weights
 
 
 def _stacked(by_transition: Iterable[Floats]) -> Floats:

@@ -1,5 +1,6 @@
 """Subjects' paths, joined to draws."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,7 @@ from formulasurv.errors import DataError
 from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.likelihood.scheme import Scheme
 from formulasurv.predict.batch import Batch
-from formulasurv.predict.histories.cells import Cells
+from formulasurv.predict.histories.cells import Cells, MarginalCells
 from formulasurv.predict.histories.hazard import Hazard
 from formulasurv.predict.histories.nodes import rules
 from formulasurv.predict.paths import Paths
@@ -28,6 +29,8 @@ class Courses:
     """For each transition, at every row of the paths."""
     given: Floats
     """The time from which each subject is followed."""
+    are_marginal: bool = False
+    """Whether to make `MarginalCells`, in which all causes can share their nodes."""
 
     def __post_init__(self) -> None:
         linear = self.linears[0]
@@ -61,25 +64,25 @@ class Courses:
         `size_each` is about how many numbers a cell will need.
         """
         batches = [Batch(own.spec.distribution, own.values(), {}) for own in self.linears]
-        effects = [
-            (k, index, loading)
-            for k, linear in enumerate(self.linears)
-            for index, loading in self._loadings(linear)
-        ]
-        spreads = np.zeros((self.count, len(effects)))
-        for column, (k, index, loading) in enumerate(effects):
+        effects: list[tuple[int, int, Floats, int]] = []
+        for k, linear in enumerate(self.linears):
+            axes = itertools.count(0 if self.are_marginal else len(effects))
+            effects += [(k, index, own, next(axes)) for index, own in self._loadings(linear)]
+        spreads = np.zeros((self.count, len({axis for *_, axis in effects})))
+        for k, index, loading, axis in effects:
             steepness = batches[k].steepness if index == 0 else 1.0
-            spreads[:, column] = np.abs(loading * steepness).max(axis=1)
+            spreads[:, axis] = np.maximum(spreads[:, axis], np.abs(loading * steepness).max(axis=1))
 
         def make(draws: Ints, nodes: Floats, weight: Floats) -> Cells:
             linears = [[values[draws, None] for values in batch.values] for batch in batches]
-            for (k, index, loading), z in zip(effects, nodes, strict=True):
-                linears[k][index] = linears[k][index] + loading[draws, None] * z[:, None]
+            for k, index, loading, axis in effects:
+                linears[k][index] = linears[k][index] + loading[draws, None] * nodes[axis, :, None]
             pairs = zip(batches, linears, strict=True)
             hazards = [Hazard(batch.distribution, linear, len(weight)) for batch, linear in pairs]
-            return Cells(self.scheme, self.paths, self.given, hazards, weight)
+            cells = Cells(self.scheme, self.paths, self.given, hazards, weight)
+            return MarginalCells.of(cells) if self.are_marginal and effects else cells
 
-        for chosen, nodes, weight in rules(spreads):
+        for chosen, nodes, weight in rules(spreads, for_tails=len(effects) == 1):
             size = len(weight) * (size_each * len(self) + 2 * len(self.paths.frame))
             for part in chunks(len(chosen), -(-size // 2)):
                 yield chosen[part], partial(make, chosen[part], nodes, weight)

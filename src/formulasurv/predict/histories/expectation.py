@@ -11,7 +11,7 @@ from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.predict.histories.cells import Cells
 from formulasurv.predict.histories.courses import Courses
-from formulasurv.predict.histories.kinds import Kind
+from formulasurv.predict.histories.kinds import CERTAIN, Kind
 
 _DRAWS_TOGETHER = 50
 _PIECES_HELD = 16
@@ -84,26 +84,21 @@ class Expectation:
         Surviving to `given` favours the hardier groups, and the hardier subjects too unless each
         is conditioned alone. With named states nothing is known of the time before.
         """
-
-        def by_node(values: Floats) -> Floats:
-            values = np.broadcast_to(values, (*values.shape[:-1], len(cells.state)))
-            return values.reshape(*values.shape[:-1], cells.nodes, -1)
-
         values, log_weight = self.kind.of_cells(cells)
         weight, survived = cells.node_weight[:, None], None
         if self.kind.quantity.given and self.kind.quantity.spec.outcome.left.state is None:
             before = cells.before_given[:, self.kind.ends_survival(cells.scheme)].sum(axis=1)
-            weight, survived = _tilted(weight, by_node(-before[:, None]))
+            weight, survived = _tilted(weight, cells.by_node(-before[:, None]))
             survived = None if is_conditioned_alone else survived
         if log_weight is None and weight.ndim == 2:
-            by_subject = by_node(values)
+            by_subject = cells.by_node(values)
             return by_subject[..., 0, :] if cells.nodes == 1 else weight[
                 :, 0
             ] @ by_subject, survived
         if log_weight is not None:
-            weight, stayed = _tilted(weight, by_node(log_weight))
+            weight, stayed = _tilted(weight, cells.by_node(log_weight))
             survived = stayed if survived is None else survived * stayed
-        return np.where(weight > 0, by_node(values) * weight, 0).sum(axis=-2), survived
+        return np.where(weight > 0, cells.by_node(values) * weight, 0).sum(axis=-2), survived
 
 
 def _tilted(weight: Floats, logs: Floats) -> tuple[Floats, Floats]:
@@ -111,4 +106,4 @@ def _tilted(weight: Floats, logs: Floats) -> tuple[Floats, Floats]:
     peak = logs.max(axis=-2, keepdims=True)
     tilted = weight * np.exp(logs - peak)
     total = tilted.sum(axis=-2, keepdims=True)
-    return tilted / total, (total * np.exp(peak))[..., 0, :]
+    return tilted / total, (total * np.exp(np.maximum(peak, -CERTAIN)))[..., 0, :]

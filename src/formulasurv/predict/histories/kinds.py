@@ -17,6 +17,9 @@ from formulasurv.likelihood.scheme import Scheme
 from formulasurv.predict.histories.cells import Cells, Source
 from formulasurv.predict.quantities import OF_FIRST_EVENT, Quantity, parameter_values
 
+CERTAIN = 300.0
+"""A larger cumulative hazard is taken as this in a weight, which would otherwise underflow."""
+
 
 @dataclass(frozen=True)
 class Kind(ABC):
@@ -156,6 +159,7 @@ class CumulativeRate(Kind):
         totals = source.cumulative(self.grid)
         gained = np.diff(totals, axis=2, prepend=0)
         leaving, before = (_of_leaving(source.scheme, own) for own in (gained, totals - gained))
+        leaving = np.minimum(leaving, CERTAIN)
         values = np.hstack([gained * special.exprel(-leaving), np.exp(-leaving)])
         return values, -np.hstack([before, before])
 

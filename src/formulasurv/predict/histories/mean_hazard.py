@@ -70,9 +70,8 @@ class MeanHazard(Source):
             for step, ends_of_step in enumerate(np.column_stack([starts, ends])):
                 middle = ends_of_step.mean()
                 is_at_risk = (own.start < middle) & (middle <= own.stop)
+                is_at_risk |= not is_at_risk.any()  # while no one is, all who ever are stand in
                 rows, weight = order[is_at_risk], own.weight[is_at_risk]
-                if not len(rows):
-                    continue
                 weight = weight / weight.sum()
                 if len(rows) > _MOST_AT_RISK:
                     sizes = _gained(pilot, ends_of_step, rows)[0] + 1e-300

@@ -17,16 +17,16 @@ _COUNTS = np.array([3, 5, 7, 11, 19, 41, 91, 181])
 """The nodes that keep a probability right to a few parts in 100,000, up to each spread."""
 _MOST_FOR_HERMITE = 19
 """Past this, evenly spaced nodes resolve a steep curve sooner than Gauss-Hermite's do."""
-_FEWEST_ALONE = 19
-"""One effect can afford nodes that reach far enough for small probabilities too."""
+_FEWEST_FOR_TAILS = 19
+"""These reach far enough for small probabilities too, which a lone effect can afford."""
 _MOST_NODES = 2048
 
 
-def rules(spreads: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+def rules(spreads: Floats, for_tails: bool) -> Iterator[tuple[Ints, Floats, Floats]]:
     """From (draws, effects): some draws, their nodes as (effects, nodes), and the weights."""
     counts = _COUNTS[np.searchsorted(_LARGEST_SPREADS, np.nan_to_num(spreads))]
-    if spreads.shape[1] == 1:
-        counts = np.maximum(counts, _FEWEST_ALONE)
+    if for_tails:
+        counts = np.maximum(counts, _FEWEST_FOR_TAILS)
     counts[counts.prod(axis=1, dtype=float) > _MOST_NODES] = 0
     distinct, which = np.unique(counts, axis=0, return_inverse=True)
     for code, own in enumerate(distinct):

@@ -19,6 +19,7 @@ _ENOUGH_PAIRS = 20
 """So many pairs of unrelated rows would hardly all miss each other."""
 _RARE = 1e-4
 _NAMES_SUBJECTS = re.compile(r"(?i)(^|[\W_]|subj|pat|pt|^p)id$|^(subject|patient|person|animal)$")
+_NAMES_ROWS = re.compile(r"(?i)row|rec|obs|visit|episode|spell|interval|event")
 _ENOUGH_TIMES = 10
 """At fewer, the stops may just happen to peak where the starts are."""
 _STANDARD_ERRORS = 3
@@ -38,6 +39,8 @@ def chained_by(start: Floats, stop: Floats, others: pd.DataFrame) -> str | None:
         is_unlikely = len(gaps) >= _ENOUGH_PAIRS or meeting ** np.sum(gaps == 0) < _RARE
         if len(gaps) and (gaps >= 0).all() and (is_unlikely or _NAMES_SUBJECTS.search(str(name))):
             return str(name)
+    if any(_names_each_row(str(name), column) for name, column in others.items()):
+        return None
     return (
         ""
         if _follow_in_order(start, stop, meeting * len(stop) / 2) or _meet_too_often(start, stop)
@@ -45,16 +48,24 @@ def chained_by(start: Floats, stop: Floats, others: pd.DataFrame) -> str | None:
     )
 
 
-def refuse_chains(column: str | None, call: str) -> None:
+def refuse_chains(column: str | None, call: str, advice: str = "") -> None:
     """`column` is the result of `chained_by`, and `call` is what would count the rows as people."""
-    if column is not None:
-        raise DataError(
-            f"These rows chain into histories: some start where others stop"
-            f"{f', with the same {column!r}' if column else ''}. {call} would count each row as "
-            f"another individual. Say whose they are, by adding | subject({column or 'id'}) to the "
-            "response. If each row really is another individual, give subject() a column that "
-            "numbers the rows."
-        )
+    if column is None:
+        return
+    advice = advice or (
+        f"Say whose they are, by adding | subject({column or 'id'}) to the response. If each row "
+        "really is another individual, give subject() a column that numbers the rows."
+    )
+    linked = f", with the same {column!r}" if column else ""
+    raise DataError(
+        f"These rows chain into histories: some start where others stop{linked}. {call} would "
+        f"count each row as another individual. {advice}"
+    )
+
+
+def _names_each_row(name: str, column: pd.Series) -> bool:
+    """Whether it says that every row is another subject."""
+    return bool(_NAMES_SUBJECTS.search(name) and not _NAMES_ROWS.search(name)) and column.is_unique
 
 
 def _gaps(column: pd.Series, start: Floats, stop: Floats) -> Floats:
@@ -74,7 +85,8 @@ def _counts_at(times: Floats, among: Floats, tolerance: float = 0.0) -> Ints:
 
 def _follow_in_order(start: Floats, stop: Floats, by_chance: float) -> bool:
     """Whether rows start where the row above them stops, more than in a shuffled table."""
-    found = np.sum((start[1:] == stop[:-1]) & (start[1:] > 0))
+    found, two_above = (np.sum((start[k:] == stop[:-k]) & (start[k:] > 0)) for k in (1, 2))
+    by_chance = max(by_chance, two_above)  # sorting by time puts similar rows together
     return bool(found > 2 * by_chance + _STANDARD_ERRORS * np.sqrt(by_chance) + 2)
 
 

@@ -65,7 +65,10 @@ class Histories:
         """From a value for each of the user's rows, to one for each spell."""
         first = np.unique(self.spell_of_row, return_index=True)[1]
         codes = pd.factorize(column)[0]
-        if (differs := codes != codes[first][self.spell_of_row]).any():
+        expected = codes[first]
+        if column.name not in self.changing:
+            expected = expected[self.spells.is_first][self.spells.subject]
+        if (differs := codes != expected[self.spell_of_row]).any():
             raise DataError(
                 f"{column.name!r} changes within {self.name(self.spell_of_row[differs][0])}, and "
                 "is no predictor. Use a column that is the same in all of a subject's rows."
@@ -90,7 +93,8 @@ class Histories:
         if scheme.transitions[0].label is not None:
             kinds = zip(events, scheme.transitions, scheme.recurrent, strict=True)
             parts = [
-                f"{n:,.10g} {t.label}{' (recurrent)' if again else ''}" for n, t, again in kinds
+                f"{n:,.10g} {_in_words(own.label)}{' (recurrent)' if again else ''}"
+                for n, own, again in kinds
             ]
             text += f" ({', '.join(parts)})"
         elif scheme.recurrent.any():
@@ -101,3 +105,7 @@ class Histories:
         if gaps := np.count_nonzero(~spells.is_first & (spells.start > np.roll(spells.stop, 1))):
             text += f"; {counted(int(gaps), 'gap')}"
         return text
+
+
+def _in_words(label: object) -> str:
+    return f"of cause {label}" if str(label).lstrip("-").isdigit() else str(label)

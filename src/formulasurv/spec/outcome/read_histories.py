@@ -22,6 +22,8 @@ from formulasurv.spec.outcome.histories import Histories
 from formulasurv.spec.outcome.subjects import continues, read_subjects, refuse_overlaps
 
 MAX_TRANSITIONS = 30
+_FEW_IF_REPEATED = 0.02
+"""The share of an event's cases that must be followed by a row, even if it does repeat."""
 
 
 def read_histories(
@@ -54,6 +56,7 @@ def read_histories(
         )
     if left.state is not None:
         _check_states(unjoined, frame.index[order])
+    _refuse_stray_rows(unjoined, frame.index[order])
     if labels is None:
         return unjoined, frame
     histories, first_rows = _joined(unjoined, frame[list(dict.fromkeys(predictors))])
@@ -130,6 +133,22 @@ def _check_states(histories: Histories, row_labels: pd.Index) -> None:
             f"No subject leaves the state {scheme.states[state]!r}, so transitions from it have no "
             "events. The model takes it for final."
         )
+
+
+def _refuse_stray_rows(histories: Histories, row_labels: pd.Index) -> None:
+    """A slip that puts a row after a death must not make death recurrent."""
+    rows, scheme = histories.spells, histories.scheme
+    for k in np.flatnonzero(scheme.recurrent):
+        is_event = rows.transition == k
+        goes_on, does_repeat = is_event & ~rows.is_last, rows.earlier(is_event)[is_event].any()
+        if goes_on.sum() < is_event.sum() * (_FEW_IF_REPEATED if does_repeat else 0.5):
+            i, label = int(goes_on.argmax()), scheme.transitions[k].label
+            event = "its event" if label is None else repr(str(label))
+            raise DataError(
+                f"Row {row_labels[i + 1]} follows {histories.name(i)} after {event}, which ends "
+                f"the history in {(is_event & rows.is_last).sum():,} of {is_event.sum():,} cases. "
+                "Drop the rows after it. If it can recur, give the others their later follow-up."
+            )
 
 
 def _joined(histories: Histories, predictors: pd.DataFrame) -> tuple[Histories, Ints]:

@@ -172,7 +172,7 @@ def _read_totals(
     name, series = str(side.value), np.zeros(len(frame), dtype=np.int64)
     _check_values(name, count, np.zeros(len(frame)), size, Support.SUCCESSES, frame)
     if side.series is not None:
-        series = Factor(crossed(side.series), evaluator, frame).codes(frame)
+        series = Factor(crossed(side.series, ":"), evaluator, frame).codes(frame)
     totals = RunningTotals(str(time), series, evaluator.numbers(time, frame), np.round(count), size)
     totals.check(name, frame)
     return totals

@@ -17,7 +17,7 @@ def read_subjects(
 ) -> tuple[Ints, pd.Index]:
     """Each row's subject, and the subjects' labels, in rising order."""
     assert left.subject is not None
-    factor = Factor(crossed(left.subject), evaluator, frame)
+    factor = Factor(crossed(left.subject, ":", "/"), evaluator, frame)
     return factor.codes(frame), pd.Index(factor.levels, name=factor.name)
 
 
