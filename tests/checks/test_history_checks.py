@@ -153,6 +153,23 @@ def test_the_score_of_competing_risks_is_the_sum_of_the_causes(causes_fit, by):
     assert causes_fit.loo(by=by).elpd == pytest.approx(apart, abs=1)
 
 
+@pytest.mark.filterwarnings("ignore:The scores of")
+def test_the_only_subject_at_risk_of_a_transition_can_be_left_out():
+    data = states(30, rates={("well", "dead"): 0.3})
+    sole = {
+        "id": 99,
+        "start": [0, 1],
+        "stop": [1, 2],
+        "from": ["well", "ill"],
+        "to": ["ill", "dead"],
+    }
+    fit = fs.fit(f"{STATES} ~ 1", pd.concat([data, pd.DataFrame(sole)]), "exponential", seed=1)
+    scores = fit.kfold(3).elpd_i
+    assert np.isfinite(scores).all()
+    assert scores.idxmin() == 99
+    assert len(fit.plot_pit().axes) == 3
+
+
 def test_whole_weights_are_repeated_subjects():
     data = states(40).assign(w=lambda d: 1 + d["id"] % 2)
     copies = pd.concat([data, data[data["w"] == 2].assign(id=lambda d: d["id"] + 100)])

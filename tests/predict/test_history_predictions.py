@@ -210,6 +210,22 @@ def test_new_groups_average_to_the_population_and_are_shared_by_a_contrast():
     assert_allclose(table[["lower", "upper"]], 0, atol=1e-12)
 
 
+@pytest.mark.parametrize("given", [0, 2])
+def test_group_effects_on_states_start_afresh_at_the_given_time(given):
+    values = {"Intercept": 1.0, "1|centre_sigma": 0.6}
+    fit = fixed(f"{STATES} ~ (1|centre)", states(60), "exponential", values)
+    z, weight = np.polynomial.hermite_e.hermegauss(40)
+    rates, weight = np.exp(0.6 * z - 1), weight / weight.sum()
+    staying = np.exp(-3 * rates) @ weight
+
+    def ours(kind):
+        return first(fit, kind, {"from": ["ill"]}, at=given + 3, given=given)
+
+    assert_allclose(ours("survival"), staying**2, rtol=2e-4)
+    assert_allclose(ours("cumhaz"), -np.log(staying), rtol=2e-4)
+    assert_allclose(ours("hazard"), rates * np.exp(-3 * rates) @ weight / staying, rtol=2e-4)
+
+
 PATHS = pd.DataFrame(
     {
         "id": ["b", "a", "b", "b"],

@@ -55,8 +55,7 @@ def _replicate(spec: Specification, settings: Settings) -> tuple[dict[str, int],
         truth = {name: values[i : i + 1] for name, values in candidates.items()}
         simulated = simulate_study(spec, Linear.fitted(spec, truth), rng)
         # Choosing studies by their data alone leaves each one's posterior, and so its ranks, right.
-        is_empty = not all(part.records.weight.any() for part in simulated.parts)
-        if not (is_empty or _is_lost_to_rounding(simulated)):
+        if not _is_lost_to_rounding(simulated):
             break
     posterior, checks = fit_and_check(simulated, settings)
     kept = thin_draws(posterior.draws, RANKS - 1)

@@ -9,13 +9,9 @@ import pandas as pd
 from formulasurv.checks import observed
 from formulasurv.data import frames
 from formulasurv.errors import unknown
-from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.helpers.arrays import Floats
 from formulasurv.inference import Posterior
-from formulasurv.likelihood import Support
-from formulasurv.likelihood.aalen_johansen import ESTIMATED, estimate, with_tied_spells
-from formulasurv.likelihood.estimators import needs_turnbull, observed_cdf
-from formulasurv.likelihood.scheme import Scheme
-from formulasurv.likelihood.spells import Spells
+from formulasurv.likelihood.aalen_johansen import ESTIMATED
 from formulasurv.predict import curve_tables
 from formulasurv.predict.prediction import Prediction, beside, by_entry
 from formulasurv.predict.quantities import OF_FIRST_EVENT, Quantity
@@ -75,7 +71,7 @@ def curves_of(
     curves, has_steps = [], False
     for level, records in observed.records_by_level(spec, split).items():
         tables = curve_tables.fitted_curves(posterior, kind, records, split.names, groups, prob)
-        steps = _estimates(spec, kind, records, tables[0]["at"].iloc[0])
+        steps = observed.estimated_curves(spec, kind, records, tables[0]["at"].iloc[0])
         labels = dict(split.values.astype(object).iloc[split.levels.index(level)])
         for position, (entry, own) in enumerate(zip(entries, tables, strict=True)):
             curves.append(
@@ -114,30 +110,3 @@ def _for_newdata(
             name = stated(*next(iter(labels.items())))
         curves += [Curve(name, labels | dict(row), entry, next(tables)) for entry in entries]
     return curves
-
-
-def _estimates(
-    spec: Specification, kind: str, records: Ints, start: float
-) -> tuple[Floats, Floats] | None:
-    """The times at which they step, and a row of heights for each entry; None if there are none."""
-    histories = spec.outcome.histories
-    if kind not in ESTIMATED or spec.distribution.family.support is not Support.TIME:
-        return None
-    if histories:
-        scheme, spells = histories.scheme, with_tied_spells(histories.spells)[records]
-    else:
-        seen = observed.records_to_estimate(spec)[records]
-        if kind == "count":  # of running totals, whose series may differ in size
-            return None
-        if needs_turnbull(seen):
-            times, cdf = (
-                np.append(first, own)
-                for first, own in zip((start, 0), observed_cdf(seen), strict=True)
-            )
-            with np.errstate(divide="ignore"):
-                heights = {"survival": 1 - cdf, "cdf": cdf, "cumhaz": -np.log1p(-cdf)}[kind]
-            return times, heights[None]
-        scheme, spells = Scheme.of_causes([None], [False]), Spells.of(seen)
-    spells = spells[spells.weight > 0]
-    times = np.union1d(start, spells.stop)
-    return times, estimate(kind, scheme, spells, times)

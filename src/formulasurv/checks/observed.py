@@ -7,8 +7,10 @@ import pandas as pd
 
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Records, Support
-from formulasurv.likelihood.aalen_johansen import with_tied_spells
-from formulasurv.likelihood.estimators import observed_cdf, with_tied_times
+from formulasurv.likelihood.aalen_johansen import ESTIMATED, estimate, with_tied_spells
+from formulasurv.likelihood.estimators import needs_turnbull, observed_cdf, with_tied_times
+from formulasurv.likelihood.scheme import Scheme
+from formulasurv.likelihood.spells import Spells
 from formulasurv.spec import By, Specification, Split
 from formulasurv.spec.splits import MAX_PLOTTED_LEVELS
 
@@ -43,6 +45,33 @@ def records_to_estimate(spec: Specification) -> Records:
     if spec.distribution.family.support is Support.TIME:
         return with_tied_times(records)
     return Records.of(records.lower, records.upper, trials=records.trials, weight=records.weight)
+
+
+def estimated_curves(
+    spec: Specification, kind: str, records: Ints, start: float
+) -> tuple[Floats, Floats] | None:
+    """The times at which they step, and a row of heights for each entry; None if there are none."""
+    histories = spec.outcome.histories
+    if kind not in ESTIMATED or spec.distribution.family.support is not Support.TIME:
+        return None
+    if histories:
+        scheme, spells = histories.scheme, with_tied_spells(histories.spells)[records]
+    else:
+        seen = records_to_estimate(spec)[records]
+        if kind == "count":  # of running totals, whose series may differ in size
+            return None
+        if needs_turnbull(seen):
+            times, cdf = (
+                np.append(first, own)
+                for first, own in zip((start, 0), observed_cdf(seen), strict=True)
+            )
+            with np.errstate(divide="ignore"):
+                heights = {"survival": 1 - cdf, "cdf": cdf, "cumhaz": -np.log1p(-cdf)}[kind]
+            return times, heights[None]
+        scheme, spells = Scheme.of_causes([None], [False]), Spells.of(seen)
+    spells = spells[spells.weight > 0]
+    times = np.union1d(start, spells.stop)
+    return times, estimate(kind, scheme, spells, times)
 
 
 def truncation_note(spec: Specification, split: Split, with_observed: bool) -> str:

@@ -15,7 +15,7 @@ from formulasurv.checks.uniformity import ecdf_differences
 from formulasurv.crossval.loo import relative_efficiency
 from formulasurv.crossval.units import Groups, Observations, Subjects, units_of
 from formulasurv.helpers import psis
-from formulasurv.helpers.arrays import Floats, Ints, chunks
+from formulasurv.helpers.arrays import Floats, Ints, at_most, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.inference import Posterior, fresh_seed
 from formulasurv.likelihood import Likelihood
@@ -55,26 +55,21 @@ def _of_subjects(posterior: Posterior, units: Groups, draws: Draws, efficiency: 
     spec, histories = posterior.spec, posterior.spec.outcome.histories
     assert histories is not None
     spells = histories.spells
-    weight = spec.records.weight * (spells.earlier(spells.has_event) == 0)
-    # Subjects of any weight are one at a time here, and every one keeps its first spell at risk.
-    records = replace(spec.records, upper=np.full(len(spells), np.inf), weight=1.0 * (weight > 0))
-    event_free = Subjects(
-        replace(posterior, spec=spec.with_outcome(replace(spec.outcome, records=records)))
-    )
+    counts = (spec.records.weight > 0) & (spells.earlier(spells.has_event) == 0)
+    records = replace(spec.records, upper=np.full(len(spells), np.inf), weight=1.0 * counts)
+    censored = spec.with_outcome(replace(spec.outcome, records=records))
+    event_free = Subjects(replace(posterior, spec=censored))
 
     def of_piece(piece: slice) -> Floats:
         chosen = np.arange(piece.start, piece.stop)
         (log_likelihood,) = units.reduce_log_likelihood(lambda v: [v], draws, chosen)
         (log_survival,) = event_free.reduce_log_likelihood(lambda v: [v], draws, chosen)
-        return -np.expm1(
-            psis.log_sum_exp(psis.smooth(-log_likelihood, efficiency)[0] + log_survival)
-        )
+        log_weights, _ = psis.smooth(-log_likelihood, efficiency)
+        return -np.expm1(psis.log_sum_exp(log_weights + log_survival))
 
     low = np.concatenate(map_pieces(of_piece, chunks(len(units.repeats), _ENOUGH_DRAWS)))
     has_event = np.bincount(spells.subject, spells.has_event)[units.label_codes] > 0
-    copies = np.ceil(units.repeats * min(1, MOST_INDIVIDUALS / units.repeats.sum())).astype(
-        np.int64
-    )
+    copies = at_most(units.repeats, MOST_INDIVIDUALS)
     return np.repeat([low, np.where(has_event, low, 1.0)], copies, axis=1)
 
 

@@ -96,7 +96,7 @@ class Groups:
 
     def check(self) -> Self:
         """That the others can predict each one."""
-        if len(self.label_codes) < 2:
+        if len(self.label_codes) < 2 and self.spec.outcome.label is None:
             raise ValueError(
                 f"{self.labels.name!r} has only one value, so leaving it out leaves nothing to fit."
             )

@@ -34,6 +34,11 @@ def weighted_quantiles(values: Any, shares: Any, weight: Floats) -> Any:
     return np.quantile(values, shares, weights=weight, method="inverted_cdf")
 
 
+def at_most(counts: Floats, total: int) -> Ints:
+    """Scaled down to about that total if they pass it, and rounded up."""
+    return np.ceil(counts * min(1, total / counts.sum())).astype(np.int64)
+
+
 def thin(count: int, wanted: int) -> Ints:
     """Evenly spaced positions among `count` draws."""
     return np.linspace(0, count - 1, min(count, wanted)).astype(np.int64)

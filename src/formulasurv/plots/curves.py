@@ -39,7 +39,7 @@ def draw_curves(curves: Curves, prob: float, ax: Any) -> Any:
             style.legend(
                 own, key, next(iter(entry), curves.by), fontsize="small" if title else "medium"
             )
-    _caption(axes, curves.note)
+    _caption(axes, curves.note, are_ours=ax is None)
     return style.result(axes)
 
 
@@ -47,7 +47,7 @@ def draw_curves(curves: Curves, prob: float, ax: Any) -> Any:
 def draw_ratios(
     causes: Mapping[str, Mapping[str, pd.DataFrame]], label: str, note: str, prob: float, ax: Any
 ) -> Any:
-    axes = _axes(ax, len(causes))
+    axes = _axes(ax, len(causes), sharey=True)
     for own, (cause, tables) in zip(axes, causes.items(), strict=True):
         key = _draw_panel(own, {name: Curve(name, {}, {}, t) for name, t in tables.items()}, prob)
         own.set(xlabel=style.plain(label), ylabel="hazard ratio", title=style.plain(cause))
@@ -58,21 +58,25 @@ def draw_ratios(
         own.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if low / high > 1e-3 else (1,)))
         own.yaxis.set_major_formatter("{x:g}")
         own.yaxis.set_minor_formatter(NullFormatter())
-    _caption(axes, note)
+    _caption(axes, note, are_ours=ax is None)
     # Several ratios' bands fill the Axes, and leave no room for their long labels.
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
     style.legend(axes[-1], key, "", **(below if len(tables) > 1 else {}))
     return style.result(axes)
 
 
-def _axes(ax: Any, count: int) -> list[Axes]:
-    return style.panels(ax, count, _PANEL, sharex=True) if count > 1 else [style.single(ax)]
+def _axes(ax: Any, count: int, **options: Any) -> list[Axes]:
+    return (
+        style.panels(ax, count, _PANEL, sharex=True, **options) if count > 1 else [style.single(ax)]
+    )
 
 
-def _caption(axes: list[Axes], note: str) -> None:
+def _caption(axes: list[Axes], note: str, are_ours: bool) -> None:
+    if are_ours:
+        style.label_outside(axes)
     if len(axes) == 1:
         style.caption(axes[0], note)
-    elif note:
+    elif note and are_ours:
         axes[0].figure.suptitle(style.plain(note), fontsize="small")
 
 

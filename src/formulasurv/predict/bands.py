@@ -10,8 +10,8 @@ from formulasurv.helpers.arrays import Floats
 from formulasurv.predict.band_axes import AlongPredictor, AlongTime
 from formulasurv.predict.intervals import interval
 from formulasurv.predict.prediction import beside
-from formulasurv.predict.rows import row_weights
 from formulasurv.predict.typical import held_note, named_factors, typical_row
+from formulasurv.predict.weights import row_weights
 from formulasurv.spec import By, Draws, Linear, Specification, Split
 from formulasurv.spec.linear import check_groups
 from formulasurv.spec.outcome.response import read_trials

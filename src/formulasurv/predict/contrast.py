@@ -13,7 +13,8 @@ from formulasurv.predict.individuals import individuals
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.prediction import Prediction, average_table
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.rows import paths_for, subject_weights
+from formulasurv.predict.rows import paths_for
+from formulasurv.predict.weights import subject_weights
 from formulasurv.spec import Draws, Specification
 from formulasurv.spec.linear import check_groups
 

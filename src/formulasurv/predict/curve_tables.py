@@ -28,6 +28,8 @@ _MOST_AVERAGED_DRAWS = 1000
 """Fewer where groups are averaged, since each draw then takes an integral."""
 _MOST_ROWS = 512
 _MOST_SUBJECTS, _MOST_AVERAGED_SUBJECTS = 64, 16
+_ROUGH_DRAWS, _ROUGH_SUBJECTS = 150, 2
+"""A prior's steep hazards are slow to average, and its bands are too wide to need more."""
 _CORRECTING_DRAWS = 2
 
 
@@ -91,11 +93,13 @@ def _averaged(
     first, copies = everyone.distinct()
     is_averaged = "average" in modes.values()
     count = max(_FEWEST_DRAWS, (_MOST_AVERAGED_DRAWS if is_averaged else _MOST_DRAWS) // len(first))
-    everyone = everyone[first].at_draws(thin(posterior.count, count))
-    weight = np.bincount(copies, spec.records.weight[records])
     most = _MOST_ROWS
     if isinstance(everyone, Followed) and "fitted" not in modes.values():
         most = _MOST_AVERAGED_SUBJECTS if is_averaged else _MOST_SUBJECTS
+        if is_averaged and posterior.is_prior:
+            count, most = _ROUGH_DRAWS, _ROUGH_SUBJECTS
+    everyone = everyone[first].at_draws(thin(posterior.count, count))
+    weight = np.bincount(copies, spec.records.weight[records])
     if len(first) <= most:
         return everyone.average(weight, rng)
     sample, shares = representatives(everyone, weight, most)

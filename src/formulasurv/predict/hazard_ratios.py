@@ -16,7 +16,7 @@ from formulasurv.predict import typical
 from formulasurv.predict.contrast import check_variable, contrast
 from formulasurv.predict.prediction import by_entry
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.rows import data_weights
+from formulasurv.predict.weights import data_weights
 from formulasurv.spec import By, Specification, Split
 from formulasurv.spec.splits import check_plottable, names_in
 

@@ -14,10 +14,12 @@ from formulasurv.predict.histories import evaluation
 from formulasurv.predict.histories.courses import Courses
 from formulasurv.predict.histories.kinds import KINDS
 from formulasurv.predict.paths import Paths
-from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.quantities import OF_FIRST_EVENT, Quantity
 from formulasurv.spec import Draws, Linear
 
 Evaluator = Callable[[slice, np.random.Generator], Floats]
+_NODE_BUDGET = 2e7
+"""Of nodes times results, within which a result gets from 256 to 2,048 nodes."""
 
 
 class Individuals(ABC):
@@ -163,9 +165,21 @@ def individuals(
     if not paths.are_constant:
         _check_paths(quantity)
     given = quantity.given_times(paths.frame)[paths.edges[:-1]]
-    compete = spec.has_causes and not (spec.outcome.left.state or histories.scheme.recurrent.any())
-    are_marginal = compete and quantity.kind in KINDS
-    return Followed(quantity, Courses(histories.scheme, paths, linears, given, are_marginal))
+    results = linears[0].count * len(paths) * len(quantity.points)
+    most_nodes = int(2 ** np.clip(np.log2(_NODE_BUDGET / results) // 1, 8, 11))
+    courses = Courses(
+        histories.scheme, paths, linears, given, _is_of_one_move(quantity), most_nodes
+    )
+    return Followed(quantity, courses)
+
+
+def _is_of_one_move(quantity: Quantity) -> bool:
+    """Whether the prediction depends on nothing after a subject first leaves its state."""
+    assert quantity.spec.outcome.histories is not None
+    scheme = quantity.spec.outcome.histories.scheme
+    if quantity.kind not in KINDS or len(scheme.transitions) == 1 or scheme.recurrent.any():
+        return False
+    return quantity.kind in (*OF_FIRST_EVENT, "hazard", "cumhaz") or not np.ptp(scheme.origins)
 
 
 def _mean_predictors(linear: Linear) -> Floats:

@@ -17,7 +17,8 @@ from formulasurv.helpers.threads import map_pieces
 from formulasurv.predict.individuals import Individuals, individuals
 from formulasurv.predict.intervals import NEGLIGIBLE_SHARE, check_prob, interval
 from formulasurv.predict.quantities import Quantity
-from formulasurv.predict.rows import paths_for, subject_weights
+from formulasurv.predict.rows import paths_for
+from formulasurv.predict.weights import subject_weights
 from formulasurv.spec import Draws, Specification
 from formulasurv.spec.linear import check_groups
 

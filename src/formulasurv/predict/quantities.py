@@ -9,12 +9,13 @@ import pandas as pd
 
 from formulasurv.data.expressions import as_numbers
 from formulasurv.data.frames import refuse_rows
-from formulasurv.errors import DataError, unknown
+from formulasurv.errors import DataError
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.likelihood import Distribution, Records, Support
 from formulasurv.predict import elementwise
+from formulasurv.predict.available import CURVES, OF_STATES, check_kind, has_curves
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import AveragedCurves, Curves
 from formulasurv.predict.grid import Grid
@@ -24,10 +25,8 @@ from formulasurv.predict.simulate import simulate
 from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.response import read_trials, read_window
 
-_CURVES = ("survival", "cdf", "hazard", "cumhaz", "rmst", "quantile")
 OF_FIRST_EVENT = ("survival", "cdf", "rmst", "quantile")
-_OF_STATES = ("occupancy", "time_in_state")
-_TAKE_GIVEN = (*_CURVES, *_OF_STATES, "incidence", "mean", "response")
+_TAKE_GIVEN = (*CURVES, *OF_STATES, "incidence", "mean", "response")
 _OF_RECURRENT = ("count", "hazard", "cumhaz", "rmst")
 """The first three count every event. The last is only quicker that way."""
 _FEW_ROWS = 10
@@ -47,17 +46,14 @@ class Quantity:
 
     @classmethod
     def of(cls, spec: Specification, kind: str, at: Any = None, given: Any = None) -> "Quantity":
-        family, kinds = spec.distribution.family, _kinds(spec)
-        if kind not in kinds:
-            model = "prediction with cause()" if spec.has_causes else f"{family.name} prediction"
-            raise ValueError(unknown(f"kind of {model}", kind, kinds, _advice(spec, kind)))
-        if kind in (*_CURVES, *_OF_STATES, "incidence", "count"):
+        check_kind(spec, kind)
+        if kind in (*CURVES, *OF_STATES, "incidence", "count"):
             at = _checked_points(kind, at)
         elif at is not None:
             raise ValueError(f"{kind!r} takes no at=.")
         if given is not None:
             counts_histories = kind == "count" and spec.outcome.histories is not None
-            if not _has_curves(spec) or not (kind in _TAKE_GIVEN or counts_histories):
+            if not has_curves(spec) or not (kind in _TAKE_GIVEN or counts_histories):
                 raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
             if isinstance(given, str) and given:
                 return cls(spec, kind, at, given)
@@ -79,7 +75,7 @@ class Quantity:
         histories = self.spec.outcome.histories
         if histories is None or not self.spec.has_causes:
             return {}
-        if self.kind in _OF_STATES:
+        if self.kind in OF_STATES:
             return {"state": list(histories.scheme.states)}
         if self.kind in ("incidence", "count"):
             return {"cause": histories.scheme.causes}
@@ -216,7 +212,7 @@ class Quantity:
         self, mixture: Mixture, curves: Curves | AveragedCurves, rows: Records, point: float
     ) -> Floats:
         distribution = mixture.distribution
-        if self.kind in _CURVES:
+        if self.kind in CURVES:
             return getattr(curves, self.kind)(point)
         if self.kind == "mean" and self.given:
             return curves.mean()
@@ -235,17 +231,6 @@ def parameter_values(distribution: Distribution, linear: list[Floats], name: str
     if name in family.derived:
         return family.derived[name](*natural[: 1 + len(family.parameters)])
     return dict(zip(distribution.links, natural, strict=True))[name]
-
-
-def _advice(spec: Specification, kind: str) -> str | None:
-    """For a kind that a model of event times would have with another response."""
-    if not _has_curves(spec):
-        return None
-    if kind in ("incidence", *_OF_STATES):
-        return "It needs cause() in the response. With one kind of event, ask for 'cdf'."
-    if kind == "count":
-        return "It needs running totals, or subject() and events that recur."
-    return None
 
 
 def _checked_points(kind: str, at: Any) -> Floats:
@@ -277,24 +262,3 @@ def _share_by(time: float, mixture: Mixture, rows: Records) -> Floats:
     fields = {"lower": low, "upper": end, "window_lower": low, "window_upper": high}
     log_share = elementwise.log_probability(mixture.distribution, mixture.linear, **fields)
     return np.exp(log_share) * started
-
-
-def _has_curves(spec: Specification) -> bool:
-    family = spec.distribution.family
-    return family.support is Support.TIME and family.kernel is not None
-
-
-def _kinds(spec: Specification) -> list[str]:
-    family, histories = spec.distribution.family, spec.outcome.histories
-    kinds = ["incidence", *_OF_STATES] if spec.has_causes else ["mean", "response"]
-    kinds.append("linear")
-    if _has_curves(spec):
-        kinds += _CURVES
-    kinds += spec.outcome.observation.predictions
-    if histories and histories.scheme.can_repeat(np.ones(len(spec.parts), dtype=bool)):
-        kinds.append("count")
-    if family.support in (Support.SUCCESSES, Support.BINARY):
-        kinds.append("probability")
-    each = [[parameter.name for parameter in part.distribution.parameters] for part in spec.parts]
-    kinds += [name for name in each[0] if all(name in own for own in each)]
-    return [*kinds, *family.derived]

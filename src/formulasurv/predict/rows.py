@@ -1,4 +1,4 @@
-"""The rows that a prediction is for, and their weights in an average."""
+"""Reads the rows that a prediction is for: the data's own, or new ones."""
 
 import numpy as np
 import pandas as pd
@@ -6,15 +6,15 @@ import pandas as pd
 from formulasurv.data import frames
 from formulasurv.errors import DataError, listing
 from formulasurv.formula.syntax import columns_of
-from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.helpers.arrays import Ints
 from formulasurv.likelihood import Support
 from formulasurv.likelihood.spells import NOTHING
 from formulasurv.predict.paths import Paths, Stretches, in_order, path_columns, times_of
 from formulasurv.predict.quantities import Quantity
+from formulasurv.predict.weights import weighting_columns
 from formulasurv.spec import Specification
 from formulasurv.spec.outcome.chains import chained_by, refuse_chains
 from formulasurv.spec.outcome.histories import Histories
-from formulasurv.spec.outcome.response import read_trials, read_weights
 
 
 def paths_for(
@@ -38,7 +38,7 @@ def paths_for(
         return _paths_of_data(quantity, averaged)
     # Each of these sets of columns is read only if the rows have all of it.
     optional = [path_columns(spec), columns_of(left.state)]
-    optional += _weighting_columns(spec) if averaged else []
+    optional += weighting_columns(spec) if averaged else []
     if groups in (None, "fitted") or (groups == "new" and not averaged):
         optional += [others(factor.columns) for factor in spec.factors.values()]
     data = frames.as_frame(newdata, needed + [name for names in optional for name in names])
@@ -115,41 +115,3 @@ def _with_subjects(quantity: Quantity, frame: pd.DataFrame, rows: Stretches) -> 
     if isinstance(quantity.given, str) and quantity.given not in quantity.spec.predictor_columns():
         frame = frame.assign(**{quantity.given: given})
     return Paths.of_subjects(quantity.spec, frame, rows, given)
-
-
-def subject_weights(quantity: Quantity, paths: Paths) -> Floats:
-    first_rows = paths.frame if paths.are_constant else paths.frame.iloc[paths.edges[:-1]]
-    return row_weights(quantity.spec, first_rows, quantity.of_individuals)
-
-
-def data_weights(spec: Specification) -> Floats:
-    """`row_weights` for the data's own rows, among which each subject's weight is shared."""
-    histories = spec.outcome.histories
-    return histories.by_subject(spec.records).weight if histories else row_weights(spec, spec.frame)
-
-
-def row_weights(spec: Specification, frame: pd.DataFrame, by_size: bool = True) -> Floats:
-    """How much each row counts in an average, by whichever weighting columns the rows have.
-
-    A series of running totals counts once, however often it was inspected. With `by_size`, a
-    series or a row with trials counts as the individuals in it.
-    """
-    left, evaluator = spec.outcome.left, spec.evaluator
-    weights, sizes, series = (
-        names if set(names) <= set(frame) else [] for names in _weighting_columns(spec)
-    )
-    weight = read_weights(left, evaluator, frame) if weights else np.ones(len(frame))
-    if by_size and sizes:
-        weight = weight * read_trials(left, spec.distribution.family, evaluator, frame)
-    if series:
-        codes = frame[series].reset_index(drop=True).groupby(series, observed=True).ngroup()
-        weight = weight / np.bincount(codes)[codes]
-    if not weight.any():
-        raise DataError("The rows hold no individuals, so they have no average.")
-    return weight
-
-
-def _weighting_columns(spec: Specification) -> list[list[str]]:
-    """The columns of the weights, of the trials, and of running totals' series."""
-    left = spec.outcome.left
-    return [columns_of(left.weights), columns_of(*left.trials_nodes), columns_of(left.series)]

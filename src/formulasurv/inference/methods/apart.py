@@ -11,6 +11,7 @@ from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Settings, fresh_seed
 from formulasurv.spec import Specification
 
+_NEXT_TO_NOTHING = 1e-100
 _ADDED = ("energy", "lp", "n_steps")
 _WORST_IS_LEAST = ("step_size", "acceptance_rate", "ess", "resampled")
 
@@ -19,7 +20,9 @@ def fit_apart(method: Method, spec: Specification, settings: Settings) -> Poster
     """Each has its own reruns. Their independent draws are then paired by position."""
     settings = engines.with_engine(spec, settings)
     fits = [
-        method.fit(part, replace(settings, seed=fresh_seed([settings.seed, number])))[0]
+        method.fit(_never_empty(part), replace(settings, seed=fresh_seed([settings.seed, number])))[
+            0
+        ]
         for number, part in enumerate(spec.parts)
     ]
     return Posterior(
@@ -30,6 +33,13 @@ def fit_apart(method: Method, spec: Specification, settings: Settings) -> Poster
         {key: float(_together(key, [fit.details[key] for fit in fits])) for key in fits[0].details},
         tuple(replace(run, of=str(fit.spec.outcome.label)) for fit in fits for run in fit.runs),
     )
+
+
+def _never_empty(part: Specification) -> Specification:
+    """A refit may leave no one at risk of a transition. Its posterior is then its prior."""
+    if part.records.weight.any():
+        return part
+    return part.reweighted(_NEXT_TO_NOTHING * (np.arange(len(part.records)) == 0))
 
 
 def _together(name: str, figures: list[Any]) -> Any:

@@ -192,16 +192,20 @@ class Cells(Source):
 
 @dataclass(frozen=True)
 class MarginalCells(Cells):
-    """Competing risks with each cause averaged over its own group effects, at `inner`'s nodes.
+    """Each transition averaged over its own group effects, at `inner`'s nodes.
 
-    The effects are independent, so the chance of no event is the product of the causes' averages.
+    The effects are independent, so the chance of staying in a state is the product of those
+    averages. That serves for all that ends with the first move.
     """
 
     inner: Cells
+    restarts: bool
+    """Whether the effects have their whole distribution at `given`, and not the survivors'."""
 
     @classmethod
-    def of(cls, inner: Cells) -> Self:
-        return cls(inner.scheme, inner.paths, inner.given, inner.hazards, np.ones(1), inner)
+    def of(cls, inner: Cells, restarts: bool) -> Self:
+        scheme, paths, given = inner.scheme, inner.paths, inner.given
+        return cls(scheme, paths, given, inner.hazards, np.ones(1), inner, restarts)
 
     @property
     def shares_baselines(self) -> bool:
@@ -218,7 +222,10 @@ class MarginalCells(Cells):
 
     def _survivors(self, times: Floats) -> tuple[Floats, Floats]:
         """The nodes' least cumulative hazard; and their weights, times their survival over its."""
-        totals = self.inner.by_node(self.inner._since_zero(times))
+        totals = self.inner._since_zero(times)
+        if self.restarts and self.given.any():
+            totals = np.maximum(totals - self.inner.before_given, 0)
+        totals = self.inner.by_node(totals)
         least = totals.min(axis=-2, keepdims=True)
         weights = np.exp(least - totals)
         weights *= self.inner.node_weight[:, None]

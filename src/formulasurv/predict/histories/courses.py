@@ -29,12 +29,14 @@ class Courses:
     """For each transition, at every row of the paths."""
     given: Floats
     """The time from which each subject is followed."""
-    are_marginal: bool = False
+    are_marginal: bool
     """Whether to make `MarginalCells`, in which all causes can share their nodes."""
+    most_nodes: int
+    """A power of 2."""
 
     def __post_init__(self) -> None:
         linear = self.linears[0]
-        if "average" in linear.modes.values() and linear.spec.distribution.domain.is_bounded:
+        if self.are_averaged and linear.spec.distribution.domain.is_bounded:
             raise DataError(
                 f"Under the {linear.spec.distribution.link} link, a history cannot be averaged "
                 "over groups. Use groups='typical' or 'fitted', or the log link."
@@ -49,6 +51,11 @@ class Courses:
         return replace(
             self, paths=self.paths[subjects], linears=linears, given=self.given[subjects]
         )
+
+    @property
+    def are_averaged(self) -> bool:
+        """Over the population of any groups."""
+        return any("average" in linear.modes.values() for linear in self.linears)
 
     @property
     def count(self) -> int:
@@ -73,6 +80,8 @@ class Courses:
             steepness = batches[k].steepness if index == 0 else 1.0
             spreads[:, axis] = np.maximum(spreads[:, axis], np.abs(loading * steepness).max(axis=1))
 
+        has_states = self.linears[0].spec.outcome.left.state is not None
+
         def make(draws: Ints, nodes: Floats, weight: Floats) -> Cells:
             linears = [[values[draws, None] for values in batch.values] for batch in batches]
             for k, index, loading, axis in effects:
@@ -80,9 +89,10 @@ class Courses:
             pairs = zip(batches, linears, strict=True)
             hazards = [Hazard(batch.distribution, linear, len(weight)) for batch, linear in pairs]
             cells = Cells(self.scheme, self.paths, self.given, hazards, weight)
-            return MarginalCells.of(cells) if self.are_marginal and effects else cells
+            is_marginal = self.are_marginal and effects
+            return MarginalCells.of(cells, restarts=has_states) if is_marginal else cells
 
-        for chosen, nodes, weight in rules(spreads, for_tails=len(effects) == 1):
+        for chosen, nodes, weight in rules(spreads, len(effects) == 1, self.most_nodes):
             size = len(weight) * (size_each * len(self) + 2 * len(self.paths.frame))
             for part in chunks(len(chosen), -(-size // 2)):
                 yield chosen[part], partial(make, chosen[part], nodes, weight)

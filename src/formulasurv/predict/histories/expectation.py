@@ -91,10 +91,8 @@ class Expectation:
             weight, survived = _tilted(weight, cells.by_node(-before[:, None]))
             survived = None if is_conditioned_alone else survived
         if log_weight is None and weight.ndim == 2:
-            by_subject = cells.by_node(values)
-            return by_subject[..., 0, :] if cells.nodes == 1 else weight[
-                :, 0
-            ] @ by_subject, survived
+            averages = values if cells.nodes == 1 else cells.node_weight @ cells.by_node(values)
+            return np.broadcast_to(averages, (*values.shape[:-1], len(cells.paths))), survived
         if log_weight is not None:
             weight, stayed = _tilted(weight, cells.by_node(log_weight))
             survived = stayed if survived is None else survived * stayed

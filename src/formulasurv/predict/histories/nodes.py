@@ -19,28 +19,31 @@ _MOST_FOR_HERMITE = 19
 """Past this, evenly spaced nodes resolve a steep curve sooner than Gauss-Hermite's do."""
 _FEWEST_FOR_TAILS = 19
 """These reach far enough for small probabilities too, which a lone effect can afford."""
-_MOST_NODES = 2048
+_MOST_COARSENING = 2
+"""So many places down the counts, a product rule is still as good as Sobol's points."""
 
 
-def rules(spreads: Floats, for_tails: bool) -> Iterator[tuple[Ints, Floats, Floats]]:
+def rules(spreads: Floats, for_tails: bool, most: int) -> Iterator[tuple[Ints, Floats, Floats]]:
     """From (draws, effects): some draws, their nodes as (effects, nodes), and the weights."""
-    counts = _COUNTS[np.searchsorted(_LARGEST_SPREADS, np.nan_to_num(spreads))]
-    if for_tails:
-        counts = np.maximum(counts, _FEWEST_FOR_TAILS)
-    counts[counts.prod(axis=1, dtype=float) > _MOST_NODES] = 0
+    places = np.searchsorted(_LARGEST_SPREADS, np.nan_to_num(spreads))
+    for _ in range(_MOST_COARSENING):
+        is_over = _COUNTS[places].prod(axis=1, dtype=float) > most
+        places[is_over] = np.maximum(places[is_over] - 1, 0)
+    counts = np.maximum(_COUNTS[places], _FEWEST_FOR_TAILS if for_tails else 0)
+    counts[counts.prod(axis=1, dtype=float) > most] = 0
     distinct, which = np.unique(counts, axis=0, return_inverse=True)
     for code, own in enumerate(distinct):
-        yield np.flatnonzero(which == code), *_product_rule(tuple(own))
+        yield np.flatnonzero(which == code), *_product_rule(tuple(own), most)
 
 
 @cache
-def _product_rule(counts: tuple[int, ...]) -> tuple[Floats, Floats]:
+def _product_rule(counts: tuple[int, ...], most: int) -> tuple[Floats, Floats]:
     """Counts of 0 ask for Sobol's points, whose number does not grow with the effects'."""
     if not counts:
         return np.empty((0, 1)), np.ones(1)
     if not all(counts):
-        half = special.ndtri(stats.qmc.Sobol(len(counts), rng=0).random(_MOST_NODES // 2)).T
-        return np.hstack([half, -half]), np.full(_MOST_NODES, 1 / _MOST_NODES)
+        half = special.ndtri(stats.qmc.Sobol(len(counts), rng=0).random(most // 2)).T
+        return np.hstack([half, -half]), np.full(most, 1 / most)
     axes, weights = zip(*map(_rule, counts), strict=True)
     nodes = np.array([grid.ravel() for grid in np.meshgrid(*axes, indexing="ij")])
     weight = reduce(np.multiply.outer, weights).ravel()

@@ -7,10 +7,11 @@ Kaplan-Meier estimate. None of that depends on the simulated events, so it tells
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from formulasurv.helpers.arrays import Floats, chunks
+from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.likelihood import Distribution
 from formulasurv.likelihood.spells import NOTHING, Spells
 from formulasurv.predict import elementwise
@@ -45,11 +46,22 @@ def simulate_histories(
         yield from _follow(spec, values, real, end, rng)
 
 
-def _most_events(real: Spells) -> int:
-    """Where no subject was followed past so many events, as in a study of the first four."""
+def _most_events(real: Spells, can_recur: bool) -> int:
+    """The data's own limit, if they follow no one past so many, as in a study of the first four."""
     earlier = real.earlier(real.has_event)
     most = int((earlier + real.has_event).max())
-    return most if earlier.max() < most else max(_LEAST_CAP, 5 * most)
+    return most if can_recur and earlier.max() < most else max(_LEAST_CAP, 5 * most)
+
+
+class _Followed(NamedTuple):
+    """The subjects who are still being followed, each under one of the draws."""
+
+    draw: Ints
+    spell: Ints
+    """The real one whose predictors and time at risk apply."""
+    now: Floats
+    state: Ints
+    events: Ints
 
 
 def _follow(
@@ -62,45 +74,37 @@ def _follow(
     """All subjects under all draws take a spell at a time. `end` is (draws, subjects)."""
     assert spec.outcome.histories is not None
     scheme, is_last = spec.outcome.histories.scheme, real.is_last
-    most_events = (
-        _most_events(real) if scheme.recurrent.any() else max(_LEAST_CAP, _most_events(real))
-    )
-    draw, spell = (
-        own.ravel()
-        for own in np.broadcast_arrays(*np.ix_(range(len(end)), np.flatnonzero(real.is_first)))
-    )
-    now, state, events = real.start[spell], real.state[spell], np.zeros(len(spell), dtype=np.int64)
-    made = []
-    while len(spell):
-        stop = np.where(is_last[spell], end[draw, real.subject[spell]], real.stop[spell])
+    most_events = _most_events(real, bool(scheme.recurrent.any()))
+    draw, subject = np.indices(end.shape).reshape(2, -1)
+    first = np.flatnonzero(real.is_first)[subject]
+    own, made = _Followed(draw, first, real.start[first], real.state[first], 0 * first), []
+    while len(own.draw):
+        spell = own.spell
+        stop = np.where(is_last[spell], end[own.draw, real.subject[spell]], real.stop[spell])
         transition = np.full(len(spell), NOTHING)
         for k, part in enumerate(spec.parts):
-            at_risk = np.flatnonzero(state == scheme.origins[k])
-            cells = draw[at_risk], real.row[spell[at_risk]]
-            linear = [own[cells[0], cells[1] if own.shape[1] > 1 else 0] for own in values[k]]
-            time = _next_event(part.distribution, linear, now[at_risk], rng)
+            at_risk = np.flatnonzero(own.state == scheme.origins[k])
+            draws, rows = own.draw[at_risk], real.row[spell[at_risk]]
+            linear = [v[draws, rows if v.shape[1] > 1 else 0] for v in values[k]]
+            time = _next_event(part.distribution, linear, own.now[at_risk], rng)
             sooner = time < stop[at_risk]
             stop[at_risk[sooner]], transition[at_risk[sooner]] = time[sooner], k
-        made.append((draw, spell, now, stop, state, transition))
+        made.append((own.draw, spell, own.now, stop, own.state, transition))
 
-        has_event = transition != NOTHING
-        state, events = (
-            np.where(has_event, scheme.destinations[transition], state),
-            events + has_event,
-        )
-        goes_on = np.where(
-            has_event, np.isin(state, scheme.origins) & (events < most_events), ~is_last[spell]
-        )
-        spell = np.where(has_event | ~goes_on, spell, spell + 1)
-        now = np.where(has_event, stop, real.start[spell])
-        draw, spell, now, state, events = (v[goes_on] for v in (draw, spell, now, state, events))
+        moved = transition != NOTHING
+        state = np.where(moved, scheme.destinations[transition], own.state)
+        is_at_risk = np.isin(state, scheme.origins) & (own.events + 1 < most_events)
+        goes_on = np.where(moved, is_at_risk, ~is_last[spell])
+        spell = spell + (goes_on & ~moved)
+        now = np.where(moved, stop, real.start[spell])
+        own = _Followed._make(v[goes_on] for v in (own.draw, spell, now, state, own.events + moved))
 
     draw, spell, start, stop, state, transition = map(np.concatenate, zip(*made, strict=True))
     subject = real.subject[spell]
     order = np.argsort(draw * end.shape[1] + subject, kind="stable")
     studies = Spells(subject, start, stop, state, transition, real.weight[spell], real.row[spell])
-    for own in np.split(order, np.flatnonzero(np.diff(draw[order])) + 1):
-        yield studies[own]
+    for rows in np.split(order, np.flatnonzero(np.diff(draw[order])) + 1):
+        yield studies[rows]
 
 
 def _next_event(

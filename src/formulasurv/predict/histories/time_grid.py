@@ -16,7 +16,9 @@ _STEP_COUNTS = (0, 4, 6, 9, 14, 21, 32, 48, 72, 108, 162, 243)
 _QUANTILE_COUNTS = (24, 32, 48, 72, 108, 162, 324, 648, 1296)
 _FEW_CELLS = 20_000
 _TOLERANCE, _TOLERANCE_IF_FEW = 8e-5, 8e-7
-"""Of the largest value. Draws times subjects are few up to `_FEW_CELLS`."""
+"""Of the largest value. Few means that many draws times subjects, and no average over groups."""
+_SHARE_OF_SD = 0.002
+"""Unless they are few, that is good enough too. Draws from a prior need no more."""
 _LOOSER_FOR_QUANTILES = 5
 
 
@@ -37,7 +39,8 @@ def expectation_for(quantity: Quantity, courses: Courses, is_averaged: bool) -> 
             return own.of_all(own.sums(pilot, np.ones((len(pilot), 1))), pilot.given)
         return own.of_each(pilot)
 
-    tolerance = _TOLERANCE_IF_FEW if courses.count * len(courses) <= _FEW_CELLS else _TOLERANCE
+    is_few = courses.count * len(courses) <= _FEW_CELLS and not courses.are_averaged
+    tolerance, share_of_sd = (_TOLERANCE_IF_FEW, 0.0) if is_few else (_TOLERANCE, _SHARE_OF_SD)
     if kind is Quantile:
         grids, tolerance = _for_quantiles(courses, tried), _LOOSER_FOR_QUANTILES * tolerance
     else:
@@ -47,7 +50,8 @@ def expectation_for(quantity: Quantity, courses: Courses, is_averaged: bool) -> 
     for finer in grids:
         values = np.nan_to_num(tried(finer), posinf=0)
         error = np.abs(values - np.nan_to_num(before, posinf=0))
-        if (error <= tolerance * np.abs(values).max(axis=2, keepdims=True)).all():
+        largest = np.abs(values).max(axis=2, keepdims=True)
+        if (error <= np.maximum(tolerance * largest, share_of_sd * values.std(axis=0))).all():
             break
         grid, before = finer, values
     return Expectation(kind(quantity, grid))

@@ -33,7 +33,7 @@ def chained_by(start: Floats, stop: Floats, others: pd.DataFrame) -> str | None:
     # The chance that one of two rows, picked at random, starts where the other stops.
     meeting = min(2 * _counts_at(start[start > 0], stop).sum() / len(stop) ** 2, 1.0)
     for name, column in others.items():
-        if (_gaps(column[:_FIRST_ROWS], start[:_FIRST_ROWS], stop[:_FIRST_ROWS]) < 0).any():
+        if (_gaps(column.iloc[:_FIRST_ROWS], start[:_FIRST_ROWS], stop[:_FIRST_ROWS]) < 0).any():
             continue
         gaps = _gaps(column, start, stop)
         is_unlikely = len(gaps) >= _ENOUGH_PAIRS or meeting ** np.sum(gaps == 0) < _RARE
@@ -71,6 +71,8 @@ def _names_each_row(name: str, column: pd.Series) -> bool:
 def _gaps(column: pd.Series, start: Floats, stop: Floats) -> Floats:
     """From each row's stop to the start of the next with the same value."""
     codes = pd.factorize(column.astype(str) if column.dtype == object else column)[0]
+    if codes.max() == len(codes) - 1:
+        return np.empty(0)
     order = np.lexsort([stop, start, codes])
     is_same = (np.diff(codes[order]) == 0) & (codes[order][1:] >= 0)
     return (start[order][1:] - stop[order][:-1])[is_same]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.formula.left_side import LeftSide
-from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.helpers.arrays import Floats, Ints, at_most
 from formulasurv.likelihood import Distribution, Likelihood, Records
 from formulasurv.spec.names import prefix_of
 from formulasurv.spec.outcome.chains import refuse_chains
@@ -73,7 +73,6 @@ class Outcome:
 
     def individuals(self, most: int) -> tuple[Ints, Floats]:
         """The record of each individual, and its weight. Past `most`, each stands for several."""
-        copies = self.records.repeats
-        copies = np.ceil(copies * min(1, most / copies.sum())).astype(np.int64)
+        copies = at_most(self.records.repeats, most)
         records = np.repeat(np.arange(len(copies)), copies)
         return records, self.records.weight[records] / copies[records]

@@ -27,7 +27,8 @@ def read_outcome(
     if left.history_terms:
         histories, frame = read_histories(left, records, evaluator, frame, predictors)
         records, rows = histories.spells.records(), histories.spells.row
-    if family.support is Support.TIME and left.subject is None and left.time is None:
+    may_chain = left.window_lower is not None and left.subject is None and left.time is None
+    if may_chain and family.support is Support.TIME:
         others = data.drop(columns=left.columns())
         link = chained_by(np.maximum(records.window_lower, 0), records.representative, others)
     distribution = Distribution(family, family.links[0])
