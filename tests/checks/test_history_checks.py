@@ -223,6 +223,13 @@ def test_calibration_passes(formula, make):
     assert fs.Model(formula, make(), priors=priors).calibrate(60, draws=150, chains=2, seed=1).ok
 
 
+def test_each_cause_s_hazard_ratio_uses_its_own_shape(causes_fit):
+    ratios = causes_fit.summary(ratios="hazard")["median"]
+    options = {"at": 2, "scale": "ratio", "newdata": {"arm": ["a"]}, "groups": "typical"}
+    table = causes_fit.contrast("hazard", "x", [0, 1], **options)
+    assert_allclose(table["estimate"], ratios[["death_x", "relapse_x"]])
+
+
 def test_causes_get_colours_or_panels(causes_fit):
     ax = causes_fit.plot_curve("incidence", by=[])
     legend = [text.get_text() for text in ax.get_legend().get_texts()]

@@ -74,9 +74,8 @@ def curves_of(
         steps = observed.estimated_curves(spec, kind, records, tables[0]["at"].iloc[0])
         labels = dict(split.values.astype(object).iloc[split.levels.index(level)])
         for position, (entry, own) in enumerate(zip(entries, tables, strict=True)):
-            curves.append(
-                Curve(level, labels, entry, own, steps and (steps[0], steps[1][position]))
-            )
+            seen = steps and (steps[0], steps[1][position])
+            curves.append(Curve(level, labels, entry, own, seen))
         has_steps |= steps is not None
     notes = [observed.truncation_note(spec, split, has_steps)]
     if kind in OF_FIRST_EVENT and _has_several_events(spec):
