@@ -1,6 +1,6 @@
 """Fits, predictions and plots of histories: on the real data in ../shared, and as subjects grow.
 
-Name "real", or a number of simulated subjects. Each run has its own process and peak memory.
+Name "real", "centres", or a number of simulated subjects. Each has its own peak memory.
 """
 
 import resource
@@ -97,11 +97,23 @@ def real() -> None:
     report("pbc_visits", formula, pbc, "cdf", 1826, ("edema", [0, 1]), pbc.query("tstart == 0"))
 
 
+def centres() -> None:
+    """With a made-up centre's effect on every hazard, which plots and contrasts average over."""
+    data, sexes = pd.read_csv(SHARED / "mgus_states.csv"), ("sex", ["F", "M"])
+    data["centre"] = data["id"] % 12
+    report("mgus_states", f"{STATES} ~ sex + (1|centre)", data, "occupancy", 120, sexes, repeats=1)
+    data = pd.read_csv(SHARED / "mgus.csv").assign(centre=lambda own: own["id"] % 12)
+    formula = "Surv(time, cause(cause)) ~ age + sex + (1|centre)"
+    report("mgus", formula, data, "incidence", 120, sexes, repeats=1)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     fs.fit(f"{STATES} ~ x", illness_and_death(200), "spline").plot_curve("occupancy")  # compile
     if sys.argv[1] == "real":
         real()
+    elif sys.argv[1] == "centres":
+        centres()
     else:
         data, name = illness_and_death(int(sys.argv[1])), f"{int(sys.argv[1]):,} subjects"
         report(name, f"{STATES} ~ x + sex", data, "occupancy", 120, ("sex", ["F", "M"]), repeats=1)
