@@ -143,7 +143,8 @@ def _states_after(spec: Specification, frame: pd.DataFrame) -> Ints:
         return np.full(len(frame), NOTHING)
     codes, found = factorize(pd.Series(spec.evaluator.evaluate(left.cause, frame)))
     states = {normal_form(state): i for i, state in enumerate(histories.scheme.states)}
-    moved = [label if loose_form(label) not in censoring_forms(left) else None for label in found]
+    censoring = censoring_forms(left)
+    moved = [label if loose_form(label) not in censoring else None for label in found]
     return np.array([states.get(normal_form(label), NOTHING) for label in [*moved, None]])[codes]
 
 

@@ -18,10 +18,5 @@ class Name(NamedTuple):
         return self.variable if self.label is None else f"{self.variable}[{self.label}]"
 
 
-def prefix_of(label: object) -> str:
-    """What the names of a cause's or a transition's parameters begin with."""
-    return "" if label is None else f"{label}_"
-
-
 Draws = Mapping[Name, Floats]
 """Each parameter's draws along the first axis. Group effects and smooths' weights have a second."""

@@ -8,7 +8,7 @@ import numpy as np
 from formulasurv.inference import engines
 from formulasurv.inference.methods.method import Method
 from formulasurv.inference.posterior import Posterior
-from formulasurv.inference.settings import Settings, fresh_seed
+from formulasurv.inference.settings import Settings
 from formulasurv.spec import Specification
 
 _NEXT_TO_NOTHING = 1e-100
@@ -19,12 +19,10 @@ _WORST_IS_LEAST = ("step_size", "acceptance_rate", "ess", "resampled")
 def fit_apart(method: Method, spec: Specification, settings: Settings) -> Posterior:
     """Each has its own reruns. Their independent draws are then paired by position."""
     settings = engines.with_engine(spec, settings)
-    fits = [
-        method.fit(_never_empty(part), replace(settings, seed=fresh_seed([settings.seed, number])))[
-            0
-        ]
-        for number, part in enumerate(spec.parts)
-    ]
+    fits = []
+    for number, part in enumerate(spec.parts):
+        own = replace(settings.for_task(number), progress=settings.progress)
+        fits.append(method.fit(_never_empty(part), own)[0])
     return Posterior(
         spec,
         {name: values for fit in fits for name, values in fit.draws.items()},

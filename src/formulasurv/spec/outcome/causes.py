@@ -38,7 +38,8 @@ class Causes:
         column = _column(left.cause, evaluator, frame)
         codes, found = factorize(column)
         _check_censoring_labels(left, found, evaluator, frame)
-        nothing = [i for i, label in enumerate(found) if loose_form(label) in censoring_forms(left)]
+        censoring = censoring_forms(left)
+        nothing = [i for i, label in enumerate(found) if loose_form(label) in censoring]
         labels = learn_levels(column[~np.isin(codes, nothing)], str(left.cause))
         state = None
         if left.state is not None:

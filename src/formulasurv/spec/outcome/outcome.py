@@ -10,7 +10,6 @@ import pandas as pd
 from formulasurv.formula.left_side import LeftSide
 from formulasurv.helpers.arrays import Floats, Ints, at_most
 from formulasurv.likelihood import Distribution, Likelihood, Records
-from formulasurv.spec.names import prefix_of
 from formulasurv.spec.outcome.chains import refuse_chains
 from formulasurv.spec.outcome.histories import Histories
 from formulasurv.spec.outcome.observation import Observation
@@ -40,7 +39,7 @@ class Outcome:
     @property
     def prefix(self) -> str:
         """What its parameters' names begin with."""
-        return prefix_of(self.label)
+        return "" if self.label is None else f"{self.label}_"
 
     @property
     def subjects(self) -> pd.Index | None:
