@@ -174,9 +174,9 @@ def test_responses_have_survregs_likelihood(left, expected):
     [
         ("t ~ x + cluster(k)", r"\(1\|k\)"),
         ("t ~ frailty(k, distribution='gamma')", r"\(1\|k\)"),
-        ("t ~ rcs(x, 4)", r"bs\(x, df=4\)"),
-        ("t ~ pspline(log(z))", r"bs\(log\(z\), df=4\)"),
-        ("t ~ s(x)", r"hsgp\(x"),
+        ("t ~ rcs(x, 4)", r"ns\(x, df=3\)"),
+        ("t ~ pspline(log(z))", r"write s\(log\(z\)\)"),
+        ("t ~ te(x, z)", r"hsgp\(x"),
         ("t ~ strat(a)", r"strata\(a\)"),
         ("t ~ pmin(x, 2)", "as a column beforehand"),
         ("t ~ as.numeric(f)", r"I\(1 \* \(f\)\)"),

@@ -11,6 +11,7 @@ from scipy import special
 
 from formulasurv.data import categories
 from formulasurv.data.frames import refuse_rows
+from formulasurv.data.natural_spline import NaturalSpline
 from formulasurv.data.spelling import check_distinct, check_known, loose_form, normal_form
 from formulasurv.data.text_cells import parse_numbers
 from formulasurv.errors import DataError, FormulaError, unknown, warn
@@ -50,6 +51,7 @@ _TRANSFORMS = {
     "standardize": transforms.Scale,
     "poly": transforms.Polynomial,
     "bs": transforms.BSpline,
+    "ns": NaturalSpline,
 }
 _FUNCTIONS = [*_ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, *categories.FUNCTIONS]
 _FUNCTIONS += ["I", "offset", "tve"]
@@ -218,7 +220,7 @@ class Evaluator:
                 )
             self._learned[node] = _TRANSFORMS[name](), x.min(), x.max()
         transform, low, high = self._learned[node]
-        if name == "bs" and (x.min() < low or x.max() > high):
+        if name in ("bs", "ns") and (x.min() < low or x.max() > high):
             warn(f"{node} was fitted from {low:g} to {high:g}; values beyond are extrapolations.")
         return transform(x, *arguments, **keywords)
 

@@ -1,6 +1,6 @@
 """What to write here for the functions and families that other packages have."""
 
-from formulasurv.formula.syntax import Call, spell
+from formulasurv.formula.syntax import Call, Literal, columns_of, spell
 
 
 def _by_name(advice: dict[str, str]) -> dict[str, str]:
@@ -8,6 +8,25 @@ def _by_name(advice: dict[str, str]) -> dict[str, str]:
 
 
 # {x} stands for the call's first argument.
+_SURFACE = (
+    "For a curve in each variable, write s({x}) + s(z); for one in each level of a category, "
+    "s({x}, by=g); for a surface, ns({x}, df=3) * ns(z, df=3) or hsgp({x}, z, m=10, c=1.5)."
+)
+_BASES = _by_name(
+    {
+        "re": "Write a group term: (1|g) for s(g, bs='re'), and (0 + x|g) for s(x, g, bs='re').",
+        "fs sz": "For a curve in each level of g, write s({x}, by=g). They share one smoothness.",
+        "cp": "For a curve that repeats, write s({x}, bs='cc', period=12), with your own period.",
+        "gp": "For a Gaussian process, write hsgp({x}, m=10, c=1.5).",
+    }
+)
+_SMOOTH_OPTIONS = _by_name(
+    {
+        "fx df": "For a curve with fixed degrees of freedom, write ns({x}, df=3).",
+        "sp": "To fix the smoothness, give a number as the prior of 's({x})_sigma'.",
+        "knots": "It places k= knots itself. Give a cycle's length as period=, or use ns().",
+    }
+)
 _FUNCTIONS = _by_name(
     {
         "cluster": (
@@ -23,10 +42,15 @@ _FUNCTIONS = _by_name(
         "state": "It goes after the bar: Surv(start, stop, cause(to)) | subject(id) + state({x}).",
         "Hist Event Crisk": "For competing risks, write Surv(time, cause(status)).",
         "tt": "For an effect that changes over time, write tve({x}) with family='spline'.",
-        "rcs ns nsk cr lsp pspline s te ti t2 lo gp": (
-            "For a curve, write bs({x}, df=4); for one whose smoothness is learnt, "
-            "hsgp({x}, m=10, c=1.5)."
+        "rcs nsk cr": (
+            "For a natural cubic spline, write ns({x}, df=3), where df is one less than the number "
+            "of knots; for a curve whose smoothness is learnt, s({x})."
         ),
+        "lsp": "For a broken line, write bs({x}, knots=c(...), degree=1); for a curve, s({x}).",
+        "pspline lo pb": "For a curve whose smoothness is learnt, write s({x}).",
+        "cc": "For a curve that repeats, write s({x}, bs='cc', period=12), with your own period.",
+        "gp": "For a Gaussian process, write hsgp({x}, m=10, c=1.5); for a quicker curve, s({x}).",
+        "te ti t2": _SURFACE,
         "pol": "For a polynomial, write poly({x}, 2).",
         "ridge": "To shrink a coefficient, give it a narrow prior, such as 'normal(0, 0.5)'.",
         "gr": "A group term takes the column itself: (1|{x}).",
@@ -85,7 +109,36 @@ _FAMILIES = _by_name(
 
 def function_advice(call: Call) -> str | None:
     advice = _FUNCTIONS.get(call.function.removeprefix("np."))
-    return advice and advice.format(x=spell(call.children[0]) if call.children else "x")
+    return advice and _filled_in(advice, call)
+
+
+def smooth_advice(call: Call) -> str | None:
+    """For a call of s() that mgcv would take, and we do not."""
+    options = dict(call.keywords)
+    basis = options.get("bs", Literal(call.place, "cc" if "period" in options else "tp"))
+    name = basis.value if isinstance(basis, Literal) else None
+    if name not in ("tp", "cr", "cc"):
+        instead = _BASES.get(str(name), "Leave bs= out, or give 'tp', 'cr' or 'cc', in quotes.")
+        advice = f"s() has no basis {{basis}}. {instead}"
+    elif len(call.arguments) != 1:
+        is_surface = bool(columns_of(*call.arguments[1:]))
+        instead = _SURFACE if is_surface else "Name its options, as in s(x, k=10, by=g)."
+        advice = f"s() takes one variable. {instead}"
+    elif foreign := [key for key in options if key in _SMOOTH_OPTIONS]:
+        advice = f"s() has no {foreign[0]}=. {_SMOOTH_OPTIONS[foreign[0]]}"
+    elif (name == "cc") != ("period" in options):
+        # mgcv would join the least value to the greatest, which makes January equal to December.
+        advice = (
+            "A cyclic smooth takes bs='cc' and the length of its cycle: for months, write "
+            "s({x}, bs='cc', period=12)."
+        )
+    else:
+        return None
+    return _filled_in(advice, call, basis=basis)
+
+
+def _filled_in(advice: str, call: Call, **others: object) -> str:
+    return advice.format(x=spell(call.children[0]) if call.children else "x", **others)
 
 
 def family_advice(name: str) -> str | None:

@@ -1,13 +1,16 @@
 """Expands the right side of a formula into terms, by lme4's rules."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from formulasurv.formula import syntax
 from formulasurv.formula.parser import COMPARISONS
 from formulasurv.formula.syntax import Call, Column, Literal, Node, Operation, columns_of, spell
 
 MAX_TERMS = 1_000
+_CURVE_BY_LEVEL = (
+    " For a curve in each level of g, write s(x, by=g). ns(x, df=3) can go wherever a column can."
+)
 
 Product = tuple[Node, ...]
 """An ordinary term: the variables that are multiplied together."""
@@ -26,7 +29,7 @@ class RightSide:
     terms: list[Product] = field(default_factory=list)
     offsets: list[Node] = field(default_factory=list)
     specials: list[Call] = field(default_factory=list)
-    """Calls such as hsgp(x), which make their own columns."""
+    """Calls such as s(x), which make their own columns."""
     groups: list[GroupTerm] = field(default_factory=list)
     varying: list[Product] = field(default_factory=list)
     """The terms in tve(), which are among `terms` too."""
@@ -49,6 +52,17 @@ class RightSide:
         nodes += [*self.offsets, *self.specials, *self.variables]
         nodes += [node for group in self.groups for node in group.factor if factors]
         return columns_of(*nodes)
+
+    def with_terms(self, terms: Iterable[Product], source: Node) -> "RightSide":
+        """With those of these terms that it lacks. An error points at `source`."""
+        return replace(self, terms=sorted(_combine("+", self.terms, list(terms), source), key=len))
+
+
+def as_variable(node: Node) -> Node:
+    """An expression as it would be written as a term: arithmetic goes inside I()."""
+    if isinstance(node, syntax.Bracketed):
+        return as_variable(node.inner)
+    return Call(node.place, "I", (node,)) if isinstance(node, Operation) else node
 
 
 def term_name(term: Product) -> str:
@@ -103,7 +117,8 @@ def _refuse_inside(part: Node, added: bool, functions: Collection[str]) -> None:
         pieces = part.inner.children[1:]
     for node in (node for piece in pieces for node in piece.walk()):
         if isinstance(node, Call) and node.function in functions:
-            raise node.place.error(f"{node.function}() must be added as a term of its own.")
+            advice = _CURVE_BY_LEVEL if node.function == "s" else ""
+            raise node.place.error(f"{node.function}() must be added as a term of its own.{advice}")
 
 
 def _summands(node: Node, added: bool = True) -> Iterable[tuple[bool, Node]]:
@@ -133,7 +148,9 @@ def _read_groups(node: Node, specials: Collection[str]) -> list[GroupTerm]:
         )
     effects = read_right_side(node.operands[0], specials)
     if effects.groups or effects.offsets or effects.specials or effects.varying:
-        raise node.place.error("Only ordinary terms can vary by group. For nesting write (1|a/b).")
+        has_curve = any(call.function == "s" for call in effects.specials)
+        advice = _CURVE_BY_LEVEL if has_curve else " For nesting write (1|a/b)."
+        raise node.place.error(f"Only ordinary terms can vary by group.{advice}")
     if not effects.intercept and not effects.terms:
         raise node.place.error("This group term has no effects. Write (1|g) for intercepts.")
     correlated = node.operators[0] == "|"

@@ -117,7 +117,9 @@ def _coded_levels(spec: Specification, variable: str, weight: Floats) -> list[An
 
 
 def _interacting_categories(spec: Specification, variable: str) -> list[str]:
-    terms = [columns_of(*term) for p in spec.predictors.values() for term in p.side.terms]
+    sides = [predictor.side for predictor in spec.predictors.values()]
+    terms = [columns_of(*term) for side in sides for term in side.terms]
+    terms += [columns_of(call) for side in sides for call in side.specials]
     partners = dict.fromkeys(name for term in terms if variable in term for name in term)
     return [name for name in partners if name != variable and _has_levels(spec, name)]
 

@@ -1,5 +1,7 @@
 """A linear predictor: a sum of terms, and perhaps an offset."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -29,14 +31,17 @@ class Predictor:
                 factors[key] = Factor(variables, context.evaluator, context.frame)
             return factors[key]
 
-        self.has_formula, self.side = side is not None, side or RightSide()
-        self.evaluator = context.evaluator
+        self.has_formula, self.evaluator = side is not None, context.evaluator
+        context = replace(context, side=side or RightSide())
+        self.smooths = [SMOOTHS[call.function](call, context) for call in context.side.specials]
+        self.side = context.side
+        for smooth in self.smooths:
+            self.side = self.side.with_terms(smooth.straight_terms, smooth.call)
         kind = Population if self.has_formula else Scalar
         if context.predictor in steps_of(context.distribution.family):
             kind = SplineStep if self.has_formula else ScalarSplineStep
         self.population = kind(self.side, context)
         self.groups = [Group(term, factor(term.factor), context) for term in self.side.groups]
-        self.smooths = [SMOOTHS[call.function](call, context) for call in self.side.specials]
         self.terms: list[Term] = [self.population, *self.groups, *self.smooths]
 
     def offset(self, frame: pd.DataFrame) -> Floats:

@@ -1,10 +1,11 @@
 """A maximum-likelihood fit by Newton's method, to see where the data put each parameter.
 
-It leaves out spline steps, smooths, group slopes, and factors whose levels are many or small.
+It leaves out spline steps, hsgp(), group slopes, and factors whose levels are many or small.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -24,6 +25,8 @@ _LEAST_PER_LEVEL = 5
 """With fewer observations in a level, estimating its effect biases the other estimates."""
 _MOST_LEVELS = 200
 _MOST_PRODUCTS = 2e8
+_LOOSE_SMOOTH = 30.0
+"""A smooth's first scale, in plausible changes. From a small one, fast wiggles pass for noise."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,23 @@ class Estimates:
     errors: Floats
     effects: Floats
     scales: Mapping[Name, float]
-    """The standard deviation of each factor's intercepts."""
+    """The standard deviation of each factor's intercepts, and of each smooth's weights."""
     scale_errors: Mapping[Name, float]
     """Of their logs."""
     log_likelihood: float
 
 
+class _Shrunk(NamedTuple):
+    """Unknowns that share a learnt scale."""
+
+    places: slice
+    first_scale: float
+    least_scale: float
+    """A scale that is heading for zero would take many steps, and changes nothing."""
+
+
 class QuickFit:
-    """The unknowns are the coefficients in `names`, and then the intercepts of some factors."""
+    """Its unknowns are those in `names`, some factors' intercepts, and smooths' weights."""
 
     def __init__(self, spec: Specification) -> None:
         self._spec, priors = spec, spec.priors
@@ -57,8 +69,10 @@ class QuickFit:
             self._add_predictor(predictor, rows)
         ends = np.cumsum([columns.shape[1] for columns in self._columns])
         self._places = np.split(np.arange(ends[-1]), ends[:-1])
-        self._levels: dict[Name, slice] = {}
+        self._shrunk: dict[Name, _Shrunk] = {}
+        self._size = len(self.names)
         self._add_groups(rows)
+        self._add_smooths(rows)
         start = np.array([priors.start[name] for name in self.names])
         self.centres = np.array([link.apply(v) for link, v in zip(self.links, start, strict=True)])
 
@@ -83,19 +97,32 @@ class QuickFit:
         """Each factor's intercepts become columns of the main predictor, after all the others."""
         trials = self._likelihood.records.trials
         observations = self._weight @ np.where(np.isfinite(trials), trials, 1)
-        start = len(self.names)
+        unit = self._spec.priors.plausible_changes[LOCATION]
         for group in self._spec.predictors[LOCATION].groups:
             levels = len(group.factor.levels)
-            total = start + levels - len(self.names)
+            total = self._size + levels - len(self.names)
             is_affordable = total <= _MOST_LEVELS and len(rows) * total**2 <= _MOST_PRODUCTS
             has_large_levels = observations >= _LEAST_PER_LEVEL * levels
             if group.coding.intercept and is_affordable and has_large_levels:
                 indicators = np.eye(levels)[self._spec.design.codes[group.factor.name][rows]]
-                self._columns[0] = np.hstack([self._columns[0], indicators])
-                self._places[0] = np.append(self._places[0], start + np.arange(levels))
-                self._levels[group.scales[0]] = slice(start, start + levels)
-                start += levels
-        self._size = start
+                self._shrunk[group.scales[0]] = _Shrunk(
+                    self._append(0, indicators), unit, unit / 10
+                )
+
+    def _add_smooths(self, rows: Floats) -> None:
+        for index, (name, predictor) in enumerate(self._spec.predictors.items()):
+            unit = self._spec.priors.plausible_changes[name]
+            for smooth in predictor.smooths:
+                if not smooth.shapes:
+                    places = self._append(index, self._spec.design.columns[smooth][rows])
+                    self._shrunk[smooth.scale] = _Shrunk(places, _LOOSE_SMOOTH * unit, unit / 10)
+
+    def _append(self, predictor: int, columns: Floats) -> slice:
+        """Give a predictor more columns, and return the places of their unknowns."""
+        start, self._size = self._size, self._size + columns.shape[1]
+        self._columns[predictor] = np.hstack([self._columns[predictor], columns])
+        self._places[predictor] = np.append(self._places[predictor], np.arange(start, self._size))
+        return slice(start, self._size)
 
     def estimate(
         self, widths: Floats | None = None, start: Estimates | None = None
@@ -104,10 +131,11 @@ class QuickFit:
 
         None if it was not found.
         """
-        count, unit = len(self.names), self._spec.priors.plausible_changes[LOCATION]
+        count = len(self.names)
         centres = np.append(self.centres, np.zeros(self._size - count))
         values = np.append(start.values, start.effects) if start else centres
-        scales = dict(start.scales) if start else dict.fromkeys(self._levels, unit)
+        first_scales = {name: own.first_scale for name, own in self._shrunk.items()}
+        scales = dict(start.scales) if start else first_scales
         precisions = np.zeros(self._size)
         precisions[:count] = 0 if widths is None else widths**-2.0
 
@@ -116,8 +144,8 @@ class QuickFit:
 
         with np.errstate(all="ignore"):
             for _ in range(_MOST_STEPS if self._size else 0):
-                for name, part in self._levels.items():
-                    precisions[part] = scales[name] ** -2
+                for name, own in self._shrunk.items():
+                    precisions[own.places] = scales[name] ** -2
                 height = objective(values)
                 gradient, covariance = self._derivatives(values, precisions)
                 gradient -= precisions * (values - centres)
@@ -143,11 +171,10 @@ class QuickFit:
         self, values: Floats, covariance: Floats, scales: Mapping[Name, float]
     ) -> tuple[dict[Name, float], dict[Name, float]]:
         """Schall's (1991) update: the effects' sum of squares over their degrees of freedom."""
-        updated, errors, unit = {}, {}, self._spec.priors.plausible_changes[LOCATION]
-        for name, part in self._levels.items():
+        updated, errors = {}, {}
+        for name, (part, _, least) in self._shrunk.items():
             freedom = max(np.sum(1 - covariance.diagonal()[part] / scales[name] ** 2), 1e-3)
-            # A scale that is heading for zero would take many steps, and changes nothing.
-            updated[name] = max(float(np.sqrt(values[part] @ values[part] / freedom)), unit / 10)
+            updated[name] = max(float(np.sqrt(values[part] @ values[part] / freedom)), least)
             errors[name] = float((2 * freedom) ** -0.5)
         return updated, errors
 

@@ -52,11 +52,12 @@ def _widen(spec: Specification) -> Specification:
     if not (wider or priors.trimmed):
         return spec
     priors = assign_priors(StatedPriors(priors.given), spec.outcome, spec.design, wider)
-    # The priors' centres would be a poor start. But a start has no group effects, and without them
-    # this fit may not keep every mean positive, and its shape may be far too sharp for the data.
+    # The priors' centres would be a poor start. But a start has no group effects or wiggles.
+    # Without them this fit may not keep every mean positive, and its shape may be far too sharp.
+    is_whole_fit = not (spec.groups or mle.scales)
     for name, link, value in zip(fit.names, fit.links, mode.values, strict=True):
         is_location = name in spec.predictors[LOCATION].population.coefficients
-        if not spec.groups or (is_location and not spec.distribution.domain.is_bounded):
+        if is_whole_fit or (is_location and not spec.distribution.domain.is_bounded):
             priors.start[name] = float(link.inverse(value))
     return replace(spec, priors=priors)
 

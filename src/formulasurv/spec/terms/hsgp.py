@@ -12,8 +12,7 @@ import pandas as pd
 
 from formulasurv.data.categories import factorize
 from formulasurv.data.frames import refuse_rows
-from formulasurv.data.levels import match_levels
-from formulasurv.errors import DataError, listing, unknown, warn
+from formulasurv.errors import unknown, warn
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats
 from formulasurv.priors.distributions import Prior
@@ -70,12 +69,7 @@ class GaussianProcess(Smooth):
         basis = np.full((len(x), len(self.frequencies)), np.prod(self.boundary / self.unit) ** -0.5)
         for position, frequencies in zip((x + self.boundary).T, self.frequencies.T, strict=True):
             basis *= np.sin(np.outer(position, frequencies) / self.unit)
-        if self.by is None:
-            return basis
-        codes, unseen = match_levels(self._labels(frame), self.levels)
-        if unseen:
-            raise DataError(f"{self.name} was not fitted to {listing(unseen)}.")
-        return np.hstack([basis * (codes == code)[:, None] for code in range(len(self.levels))])
+        return basis if self.by is None else self.by_level(basis, self._labels(frame), self.levels)
 
     def relative_sds(self, *shapes: Any) -> Any:
         """Roots of the spectral densities in Rasmussen and Williams (2006), section 4.2.1."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from formulasurv.data.expressions import Evaluator
 from formulasurv.data.levels import Factor
+from formulasurv.formula.right_side import RightSide
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import LOCATION, Distribution
 from formulasurv.spec.names import Draws, Name
@@ -30,6 +31,8 @@ class Context:
     is_saved: bool
     """A saved model is built as it was fitted, even if that would now be refused."""
     cause_prefix: str
+    side: RightSide = field(default_factory=RightSide)
+    """The formula that it is in, as written."""
 
     @property
     def prefix(self) -> str:
