@@ -8,13 +8,15 @@ from formulasurv.formula.syntax import Call, Literal, Node, Operation, columns_o
 
 # Each spelling: how many arguments it needs, and the field that each argument fills.
 _Spelling = tuple[int, dict[str, str]]
+_INSPECTED = (1, {"time": "time", "series": "series", "lost": "lost"})
 _TERMS: dict[str, _Spelling] = {
     "trials": (1, {"n": "trials"}),
     "cens": (1, {"c": "censoring", "upper": "upper"}),
     "event": (1, {"e": "event"}),
     "trunc": (0, {"lb": "window_lower", "ub": "window_upper"}),
     "weights": (1, {"w": "weights"}),
-    "cumulative": (1, {"time": "time", "series": "series"}),
+    "cumulative": _INSPECTED,
+    "inspections": _INSPECTED,
     "subject": (1, {"id": "subject"}),
     "state": (1, {"from": "state"}),
 }
@@ -57,6 +59,8 @@ class LeftSide:
     weights: Node | None = None
     time: Node | None = None
     series: Node | None = None
+    lost: Node | None = None
+    """How many left the series since the inspection before."""
     subject: Node | None = None
     state: Node | None = None
     cause: Node | None = None
@@ -64,6 +68,12 @@ class LeftSide:
     """The label of `cause` that means that nothing happened."""
     surv_type: str | None = None
     """The type of Surv(), if it was written so, which says what its codes mean."""
+    is_cumulative: bool = True
+    """With `time`: whether `value` is a running total, or the events since the last inspection."""
+
+    @property
+    def inspection_term(self) -> str:
+        return "cumulative" if self.is_cumulative else "inspections"
 
     @property
     def has_trials(self) -> bool:
@@ -100,7 +110,7 @@ def read_left_side(node: Node) -> LeftSide:
         node, rest = node.operands
         is_sum = isinstance(rest, Operation) and set(rest.operators) == {"+"}
         terms = rest.children if is_sum else (rest,)
-    surv_type = None
+    surv_type, is_cumulative = None, True
     if isinstance(node, Call) and node.function == "Surv":
         surv_type, parts = _read_surv(node)
     else:
@@ -112,6 +122,12 @@ def read_left_side(node: Node) -> LeftSide:
             raise term.place.error(
                 unknown("response term", name, [f"{t}()" for t in _TERMS], advice)
             )
+        if _TERMS[term.function] is _INSPECTED and len(term.arguments) > 2:
+            raise term.place.error(
+                "Join the columns of a series with ':', and name the column of losses: "
+                f"{term.function}(time, treatment:dish, lost=escaped)."
+            )
+        is_cumulative &= term.function != "inspections"
         added = _fill(_renamed(term, _BRMS_ARGUMENTS.get(term.function, {})), _TERMS[term.function])
         together = parts.keys() | added.keys()
         if parts.keys() & added.keys() or any(len(together & set(r)) > 1 for r in _RIVALS):
@@ -122,7 +138,7 @@ def read_left_side(node: Node) -> LeftSide:
     if isinstance(event := parts.get("event"), Call) and event.function == "cause":
         parts |= _fill(event, _CAUSE)
         del parts["event"]
-    left = LeftSide(**parts, surv_type=surv_type)
+    left = LeftSide(**parts, surv_type=surv_type, is_cumulative=is_cumulative)
     _check_history_terms(left, node)
     return left
 
@@ -140,7 +156,7 @@ def _check_history_terms(left: LeftSide, node: Node) -> None:
             "Surv(start, stop, cause(to)) | subject(id) + state(from)."
         )
     obstacles = {
-        "cumulative()": left.time is not None,
+        f"{left.inspection_term}()": left.time is not None,
         "trials()": left.has_trials,
         "trunc(ub=)": left.window_upper is not None,
         "left censoring": left.surv_type == "left",

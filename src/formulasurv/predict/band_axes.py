@@ -16,16 +16,18 @@ from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.running_totals import RunningTotals
 
 _POINTS = 80
+_ABOUT_LOSSES = "as if none were lost: hollow points are Kaplan-Meier estimates"
 
 
 class AlongPredictor:
     """A curve is one row, copied for each value of the predictor `x` in `grid`."""
 
-    has_series = False
+    has_series, note = False, ""
 
     def __init__(self, spec: Specification, x: str) -> None:
         _check_axis(x, spec.predictor_columns())
         self.spec, self.x, column = spec, x, spec.frame[x]
+        self.label = spec.outcome.name
         self.is_categorical = is_categorical(spec, x) or column.nunique() == 2
         if self.is_categorical:
             self.grid: Any = factorize(column)[1]
@@ -72,10 +74,19 @@ class AlongTime:
     def __init__(self, spec: Specification, x: str, totals: RunningTotals) -> None:
         _check_axis(x, [totals.measured])
         self.spec, self.totals, self.grid = spec, totals, _steps(np.append(0, totals.time))
+        self.label = (
+            spec.outcome.name if totals.is_cumulative else f"cumulative {spec.outcome.name}"
+        )
+        self.note = _ABOUT_LOSSES if totals.lost.any() else ""
 
     def observed(self) -> tuple[pd.DataFrame, Floats | None]:
         totals = self.totals
-        return pd.DataFrame({"x": totals.time, "y": totals.count, "censored": False}), totals.size
+        points = {
+            "x": totals.time,
+            "y": totals.count_without_losses,
+            "censored": totals.retention < 1,
+        }
+        return pd.DataFrame(points), totals.size
 
     def rows_like(self, row: pd.DataFrame) -> pd.DataFrame:
         return row

@@ -33,6 +33,7 @@ class Bands:
     by: str | None
     has_new_level: bool
     categorical: bool
+    axis_note: str
 
     @property
     def table(self) -> pd.DataFrame:
@@ -45,7 +46,7 @@ class Bands:
     @property
     def note(self) -> str:
         """What a reader of the plot could not tell from it."""
-        notes = [held_note(self.held)]
+        notes = [held_note(self.held), self.axis_note]
         if any(np.isinf(curve["upper"]).any() for curve in self.curves.values()):
             notes.append("infinite values are not drawn")
         return "; ".join(filter(None, notes))
@@ -103,10 +104,11 @@ def bands(
         rows[held],
         observed[weight > 0],
         x,
-        f"{spec.outcome.name} / trials" if is_share else spec.outcome.name,
+        f"{axis.label} / trials" if is_share else axis.label,
         split.title,
         has_new_level,
         axis.is_categorical,
+        axis.note,
     )
 
 

@@ -88,7 +88,7 @@ class Responses:
 
 
 class Totals:
-    """Running totals stay counts, one for each row, so that no inspection passes for an event."""
+    """The counts stay as the data give them, so that no inspection passes for an event."""
 
     def __init__(self, spec: Specification, totals: RunningTotals) -> None:
         self._spec, self._totals = spec, totals
@@ -98,7 +98,8 @@ class Totals:
         self.caveat = LEFT_OUT.format("weighted series") if is_weighted else ""
 
     def groups(self) -> dict[str, xr.Dataset]:
-        counts = as_integers(self._totals.count)
+        totals = self._totals
+        counts = as_integers(totals.count if totals.is_cumulative else totals.events)
         group = "constant_data" if self.caveat else "observed_data"
         return {group: xr.Dataset({self._name: ("row", counts)}, {"row": self._labels})}
 
@@ -107,13 +108,16 @@ class Totals:
         linear = Linear.fitted(spec, posterior.draws)
         check_cells(posterior.count, len(linear), "rows", "Pass predictive=False.")
         values = np.empty((posterior.count, len(linear)))
-        starts = np.flatnonzero(np.diff(totals.series[totals.order])) + 1
-        for rows in np.split(totals.order, starts):
+        retention = totals.retention
+        for rows in totals.rows_by_series:
             quantity = Quantity.of(spec, "count", totals.time[rows])
             expected = quantity.draws(linear[rows[:1]], rng)[:, 0]
-            values[:, rows] = running_totals(expected, totals.size[rows[0]], rng)
-        counts = label_draws(as_integers(values), posterior.settings.chains, {"row": self._labels})
-        return counts.to_dataset(name=self._name)
+            # An event is counted only if its individual has not been lost.
+            seen = np.cumsum(np.diff(expected, prepend=0) * retention[rows], axis=1)
+            counts = running_totals(seen, totals.size[rows[0]], rng)
+            values[:, rows] = counts if totals.is_cumulative else np.diff(counts, prepend=0)
+        draws = label_draws(as_integers(values), posterior.settings.chains, {"row": self._labels})
+        return draws.to_dataset(name=self._name)
 
 
 Data = Responses | Totals

@@ -29,6 +29,7 @@ def read_response(
     name = str(side.value)
     for node in side.value, side.upper, side.bound, side.window_lower, side.window_upper, side.time:
         _refuse_dates(node, frame)
+    _refuse_dates(side.lost, frame)
     value, success = _read_value(side.value, family, evaluator, frame)
     trials = read_trials(side, family, evaluator, frame)
     window = read_window(side, family, evaluator, frame)
@@ -105,8 +106,9 @@ def _check_terms(side: LeftSide, family: Family) -> None:
     if side.time is not None:
         if family.support is not Support.TIME or not side.has_trials:
             raise FormulaError(
-                "Running totals are fitted as event times. They need the size of each series and "
-                f"a time family: {name} | trials(n) + cumulative(time, series), family='weibull'."
+                "Counts at inspections are fitted as event times. They need the size of each "
+                f"series and a time family: {name} | trials(n) + {side.inspection_term}(time, "
+                "series), family='weibull'."
             )
     elif counts_successes and not side.has_trials:
         raise FormulaError(
@@ -116,7 +118,8 @@ def _check_terms(side: LeftSide, family: Family) -> None:
     elif side.has_trials and not counts_successes:
         raise FormulaError(
             f"The {family.name} family has no trials. Use 'binomial' or 'beta_binomial', or add "
-            "cumulative(time, series) if the counts are running totals."
+            "cumulative(time, series) if the counts are running totals, or "
+            "inspections(time, series) if they are the events since the last inspection."
         )
     if family.kernel is None and side.describes_times:
         raise FormulaError(f"The {family.name} family cannot be censored or truncated.")
@@ -171,11 +174,25 @@ def _read_totals(
 ) -> RunningTotals:
     name, series = str(side.value), np.zeros(len(frame), dtype=np.int64)
     _check_values(name, count, np.zeros(len(frame)), size, Support.SUCCESSES, frame)
+    count = np.round(count)
     if side.series is not None:
         series = Factor(crossed(side.series, ":"), evaluator, frame).codes(frame)
-    totals = RunningTotals(str(time), series, evaluator.numbers(time, frame), np.round(count), size)
-    totals.check(name, frame)
+    times, lost = evaluator.numbers(time, frame), _read_lost(side, evaluator, frame)
+    totals = RunningTotals(str(time), series, times, count, size, lost, side.is_cumulative)
+    if not side.is_cumulative:
+        totals = replace(totals, count=totals.so_far(count))
+    totals.check(side, frame)
     return totals
+
+
+def _read_lost(side: LeftSide, evaluator: Evaluator, frame: pd.DataFrame) -> Floats:
+    if side.lost is None:
+        return np.zeros(len(frame))
+    lost = evaluator.numbers(side.lost, frame)
+    problem = f"The number lost, {str(side.lost)!r}, must be {Support.COUNT.value}"
+    advice = "Give the number who left since the inspection before."
+    refuse_rows(~_is_count(lost), frame, problem, advice, lost)
+    return np.round(lost)
 
 
 def _is_count(values: Floats) -> Bools:
