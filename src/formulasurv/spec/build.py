@@ -26,6 +26,7 @@ from formulasurv.spec.distribution_choice import FamilyChoice, choose_distributi
 from formulasurv.spec.identifiability import check_identifiable
 from formulasurv.spec.joint import Joint
 from formulasurv.spec.names import Name
+from formulasurv.spec.outcome.blank_cells import check_dropped_counts, fill_blank_cells
 from formulasurv.spec.outcome.bounds import event_after_dropping
 from formulasurv.spec.outcome.causes import check_dropped_rows
 from formulasurv.spec.outcome.outcome import Outcome
@@ -105,7 +106,7 @@ def _read_data(
     all their columns and with those that the model reads."""
     predictors = _columns_of(sides)
     everything = frames.as_frame(data, left.columns() + predictors)
-    frame = frames.select(everything, left.columns() + predictors)
+    frame = fill_blank_cells(left, frames.select(everything, left.columns() + predictors))
     # The cell that made a column text, such as its unit, may be in a row that is dropped.
     for node in dict.fromkeys(node for side in sides for node in side.variables):
         if isinstance(node, Column) and frame[node.name].dtype == object:
@@ -114,6 +115,7 @@ def _read_data(
     if left.bound is not None:
         missing["both bounds"] = frame[columns_of(left.value, left.bound)].isna().all(axis=1).array
     check_dropped_rows(left, frame, missing)
+    check_dropped_counts(left, frame, missing)
     complete = frames.complete_rows(missing)
     if complete.all():
         return formula, left, everything, frame
