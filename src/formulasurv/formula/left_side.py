@@ -48,6 +48,8 @@ class LeftSide:
     value: Node
     trials: Node | None = None
     failures: Node | None = None
+    proportion: Node | None = None
+    """The share of `trials`, if the data give that. `value` is then its product with them."""
     censoring: Node | None = None
     upper: Node | None = None
     """The end of the interval, in rows that `censoring` calls intervals."""

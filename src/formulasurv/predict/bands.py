@@ -104,7 +104,7 @@ def bands(
         rows[held],
         observed[weight > 0],
         x,
-        f"{axis.label} / trials" if is_share else axis.label,
+        str(spec.outcome.left.proportion or f"{axis.label} / trials") if is_share else axis.label,
         split.title,
         has_new_level,
         axis.is_categorical,

@@ -16,7 +16,17 @@ def fill_blank_cells(left: LeftSide, frame: pd.DataFrame) -> pd.DataFrame:
     for name in columns_of(left.lost):
         if (is_blank := frame[name].isna().to_numpy()).any():
             frame = frame.assign(**{name: _losses(left, frame, name, is_blank)})
+    if left.proportion is not None:
+        # 0 out of 0 is blank, or a spreadsheet's #DIV/0!.
+        is_empty = _numbers(left.trials, frame) == 0
+        for name in set(columns_of(left.proportion)) - set(columns_of(left.trials)):
+            if is_empty.any():
+                frame = frame.assign(**{name: _zero_where(is_empty, frame[name], name)})
     return frame
+
+
+def _zero_where(is_empty: Bools, column: pd.Series, name: str) -> Floats:
+    return np.where(is_empty, 0.0, as_numbers(column.mask(is_empty), name))
 
 
 def _losses(left: LeftSide, frame: pd.DataFrame, name: str, is_blank: Bools) -> Floats:

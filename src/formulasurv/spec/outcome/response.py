@@ -16,6 +16,7 @@ from formulasurv.likelihood import Family, Records, Support
 from formulasurv.spec.outcome.bounds import INTERVAL, LEFT, NONE, RIGHT, read_censoring
 from formulasurv.spec.outcome.by_row import ByRow
 from formulasurv.spec.outcome.observation import Observation
+from formulasurv.spec.outcome.proportions import successes_of
 from formulasurv.spec.outcome.running_totals import RunningTotals
 
 _OUTSIDE = "Nothing can be observed before its entry or outside its trunc() bounds."
@@ -30,8 +31,10 @@ def read_response(
     for node in side.value, side.upper, side.bound, side.window_lower, side.window_upper, side.time:
         _refuse_dates(node, frame)
     _refuse_dates(side.lost, frame)
-    value, success = _read_value(side.value, family, evaluator, frame)
+    value, success = _read_value(side.proportion or side.value, family, evaluator, frame)
     trials = read_trials(side, family, evaluator, frame)
+    if side.proportion is not None:
+        value = successes_of(side, value, trials, frame)
     window = read_window(side, family, evaluator, frame)
     weight = read_weights(side, evaluator, frame)
     if side.time is not None:
