@@ -30,6 +30,7 @@ from formulasurv.spec.outcome.blank_cells import check_dropped_counts, fill_blan
 from formulasurv.spec.outcome.bounds import event_after_dropping
 from formulasurv.spec.outcome.causes import check_dropped_rows
 from formulasurv.spec.outcome.outcome import Outcome
+from formulasurv.spec.outcome.proportions import weights_as_trials
 from formulasurv.spec.outcome.read_outcome import read_outcome
 from formulasurv.spec.predictor import Predictor
 from formulasurv.spec.priors.assignment import Assigner, Priors
@@ -57,6 +58,7 @@ def specify(
     saved: Saved | None = None,
 ) -> Specification:
     formulas, left, targets, sides = _parse(formula)
+    left = weights_as_trials(left, family)
     formulas[0], left, data, frame = _read_data(formulas[0], left, sides, data)
     evaluator, stated = Evaluator(SMOOTHS), StatedPriors(priors)
 
@@ -120,7 +122,8 @@ def _read_data(
     if complete.all():
         return formula, left, everything, frame
     formula = _after_dropping(formula, frame, complete)
-    return formula, read_left_side(parse_formula(formula)[0]), everything[complete], frame[complete]
+    left = replace(left, event=read_left_side(parse_formula(formula)[0]).event)
+    return formula, left, everything[complete], frame[complete]
 
 
 def _after_dropping(formula: str, frame: pd.DataFrame, complete: Bools) -> str:
