@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from formulasurv.checks.replicates import MOST_INDIVIDUALS, Replicated
-from formulasurv.helpers.arrays import Floats, thin
+from formulasurv.helpers.arrays import Floats, plotting_grid
 from formulasurv.inference import Posterior
 from formulasurv.likelihood.aalen_johansen import estimate, with_tied_spells
 from formulasurv.likelihood.spells import Spells
@@ -41,7 +41,7 @@ def replicated_curves(
         own = real[split.codes[real.row] == code]
         # At the very last time, hardly anyone is left to estimate from.
         stops = np.union1d(own.start.min(), own.stop[own.stop < own.stop.max()])
-        times[code] = stops[thin(len(stops), _MOST_VALUES)]
+        times[code] = plotting_grid(stops, _MOST_VALUES)
 
     def curves(study: Spells) -> list[Floats]:
         codes = split.codes[study.row]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.checks.observed import records_by_level, records_to_estimate
-from formulasurv.helpers.arrays import Floats, Ints, chunks, thin
+from formulasurv.helpers.arrays import Floats, Ints, chunks, plotting_grid, thin
 from formulasurv.inference import Posterior
 from formulasurv.likelihood import Records, turnbull
 from formulasurv.likelihood.estimators import needs_turnbull, product_limit
@@ -95,7 +95,7 @@ def _by_product_limit(
     """Kaplan-Meier's estimates: some values, the data's curve at them, and the replicates'."""
     values = np.unique(real.lower[np.isfinite(real.lower)])
     if len(values) > _MOST_VALUES:
-        values = np.unique(np.quantile(values, np.linspace(0, 1, 300), method="nearest"))
+        values = plotting_grid(values, 300)
     if real.exact.all():
         # Between and beyond the data, the band needs points of its own.
         sample, shares = truth[:, thin(len(real), 100)], np.linspace(0.005, 0.995, 50)

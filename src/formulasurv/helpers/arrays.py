@@ -42,3 +42,15 @@ def at_most(counts: Floats, total: int) -> Ints:
 def thin(count: int, wanted: int) -> Ints:
     """Evenly spaced positions among `count` draws."""
     return np.linspace(0, count - 1, min(count, wanted)).astype(np.int64)
+
+
+def plotting_grid(values: Floats, most: int) -> Floats:
+    """The sorted values; or if there are too many, `most` by rank and `most` evenly spaced.
+
+    Ranks alone would leave long gaps where values are sparse. Whole numbers give a whole grid.
+    """
+    if len(values) <= most:
+        return values
+    spaced = np.linspace(values[0], values[-1], most)
+    is_whole = (values % 1 == 0).all()
+    return np.union1d(values[thin(len(values), most)], np.round(spaced) if is_whole else spaced)
