@@ -185,7 +185,9 @@ class Evaluator:
             if node not in self._learned:
                 self._learned[node] = _SUMMARIES[name](self.numbers(node.bind("x")["x"], frame))
             return self._learned[node]
-        if name in _TRANSFORMS and node.arguments:
+        if name in _TRANSFORMS:
+            if not node.arguments:
+                raise node.place.error(f"{name}() takes its variable first, without a name.")
             return self._transform(node, name, frame)
         raise node.place.error(
             unknown("function", node.function, self._functions, function_advice(node))

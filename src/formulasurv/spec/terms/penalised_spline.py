@@ -16,7 +16,7 @@ from formulasurv.data.text_cells import refuse_numbers_as_text
 from formulasurv.errors import counted, warn
 from formulasurv.formula.foreign import smooth_advice
 from formulasurv.formula.right_side import Product, as_variable
-from formulasurv.formula.syntax import Call, Node, columns_of, spell
+from formulasurv.formula.syntax import Call, Node, Operation, columns_of, spell
 from formulasurv.helpers.arrays import Floats
 from formulasurv.spec.coding import MAX_CELLS, MAX_COLUMNS
 from formulasurv.spec.terms.smooth import Smooth
@@ -54,6 +54,7 @@ class PenalisedSpline(Smooth):
         self.by: Node | None = None
         self.levels: list[Any] | None = None
         if by := dict(self.call.keywords).get("by"):
+            _refuse_by(by, context)
             self.by = as_variable(by)
             self.straight_terms = self._learn_by(self.by, context)
         width = k * len(self.levels or [0])
@@ -138,7 +139,7 @@ class PenalisedSpline(Smooth):
         if values.dtype.kind in "Ob":
             self.levels = learn_levels(pd.Series(values), str(by))
             self.is_by_logical = values.dtype.kind == "b"
-            return self.straight_terms + crossed
+            return [*self.straight_terms, *crossed]
         distinct = np.unique(self._finite(by, context.frame))
         self.by_size = float(np.sqrt(np.mean(distinct**2))) or 1.0
         others = [call for call in context.side.specials if call != self.call]
@@ -148,7 +149,10 @@ class PenalisedSpline(Smooth):
                 f"In {self.call}, {by} is a number, so it multiplies one curve. For a curve for "
                 f"each of its {len(distinct)} values, write by=factor({spell(by)})."
             )
-        return crossed
+        if has_baseline or not self.straight_terms:
+            return crossed
+        # With no term in x to absorb a shift, the default priors would depend on its origin.
+        return [(by,), (Call(self.x.place, "center", (self.x,)), by)]
 
     def _finite(self, node: Node, frame: pd.DataFrame) -> Floats:
         values = self.evaluator.numbers(node, frame)
@@ -156,6 +160,13 @@ class PenalisedSpline(Smooth):
         problem = f"In {self.name}, {node} must be finite"
         refuse_rows(~np.isfinite(values), frame, problem, advice, values)
         return values
+
+
+def _refuse_by(by: Node, context: Context) -> None:
+    if isinstance(by, Operation) and ":" in by.operators:
+        raise by.place.error("by= takes one column. Combine the categories into one beforehand.")
+    if isinstance(by, Call) and by.function == "strata" and (by,) not in context.side.strata:
+        raise by.place.error(f"For a baseline in each stratum, add {by} as a term too.")
 
 
 def _identity(call: Call) -> Call:
