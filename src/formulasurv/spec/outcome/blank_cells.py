@@ -37,7 +37,7 @@ def _losses(left: LeftSide, frame: pd.DataFrame, name: str, is_blank: Bools) -> 
         advice = "Write 0 if none were lost, as with fillna(0), or else the number."
         refuse_rows(matters, frame, f"{name!r} has both zeros and blank cells", advice)
     elif matters.any():
-        cells = counted(matters.sum(), "blank cell")
+        cells = counted(int(matters.sum()), "blank cell")
         warn(f"Took {cells} in {name!r} to mean that none were lost. Write 0 there to say so.")
     return np.where(is_blank, 0.0, lost)
 
@@ -45,9 +45,9 @@ def _losses(left: LeftSide, frame: pd.DataFrame, name: str, is_blank: Bools) -> 
 def check_dropped_counts(left: LeftSide, frame: pd.DataFrame, missing: pd.DataFrame) -> None:
     """The events or losses of a dropped row would pass for survivors in the rest of its series."""
     is_dropped = missing.any(axis=1).to_numpy()
-    if left.time is None or not is_dropped.any() or is_dropped.all():
-        return
     # A running total carries its events on to the next row.
+    if (left.is_cumulative and left.lost is None) or not is_dropped.any() or is_dropped.all():
+        return
     events = _numbers(None if left.is_cumulative else left.value, frame)
     leaving = np.nan_to_num(events) + _numbers(left.lost, frame)
     keys = [pd.factorize(frame[name])[0] for name in columns_of(left.series)]
@@ -66,7 +66,8 @@ def check_dropped_counts(left: LeftSide, frame: pd.DataFrame, missing: pd.DataFr
         )
         refuse_rows(drops_some, frame, problem, advice)
     # Sheets are often left blank once a series has run out.
-    has_some_left = in_series(leaving, "sum") < in_series(_numbers(left.trials, frame), "max")
+    size = sum((_numbers(node, frame) for node in left.trials_nodes), np.zeros(len(frame)))
+    has_some_left = ~(in_series(leaving, "sum") >= in_series(size, "max"))
     lacks_no_more = ~missing.drop(columns=columns_of(left.value)).any(axis=1).to_numpy()
     is_unknown = np.isnan(events) & has_some_left & (is_in_use | lacks_no_more)
     advice = (

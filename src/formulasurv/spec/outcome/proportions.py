@@ -9,7 +9,7 @@ from formulasurv.data.frames import refuse_rows
 from formulasurv.families.registry import family_named
 from formulasurv.formula.foreign import family_advice
 from formulasurv.formula.left_side import LeftSide
-from formulasurv.formula.syntax import Bracketed, Call, Node, Operation
+from formulasurv.formula.syntax import Bracketed, Call, Node, Operation, spell
 from formulasurv.helpers.arrays import Floats, Ints
 from formulasurv.likelihood import Family, Support
 
@@ -47,7 +47,9 @@ def _bare(node: Node) -> Node:
 
 def successes_of(left: LeftSide, share: Floats, trials: Floats, frame: pd.DataFrame) -> Floats:
     """The one count that gives each share, to as many decimals as it was written with."""
-    name, total = str(left.proportion), str(left.trials)
+    assert left.proportion is not None
+    assert left.trials is not None
+    name, total = spell(left.proportion), spell(left.trials)
     share = np.where(trials == 0, 0.0, share)
     refuse_rows(
         ~((share >= 0) & (share <= 1 + _NOISE)),
