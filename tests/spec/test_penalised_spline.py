@@ -254,3 +254,16 @@ def test_a_bad_call_says_what_to_write(data, right, says):
 def test_a_value_that_is_not_finite_is_refused(data):
     with pytest.raises(fs.DataError, match=r"In s\(log\(x\)\), log\(x\) must be finite: row 0"):
         fs.Model("y ~ s(log(x))", data, "gaussian")
+
+
+def test_the_straight_part_is_not_shown_as_a_ratio(data):
+    fit = fs.prior_predictive("Surv(t, event) ~ z + s(x, by=g)", data, draws=50, seed=1)
+    table, parts = fit.summary(ratios="hazard"), ["x", "g[b]", "x:g[b]"]
+    assert (table.loc[parts, "ratio"] == "none: part of s(x)").all()
+    assert table.loc[parts, "median"].equals(fit.summary().loc[parts, "median"])
+    assert table.loc["z", "ratio"] == "hazard"
+
+
+def test_bambi_is_shown_a_numeric_by_as_a_number(data):
+    model = fs.Model("y ~ s(x, by=z) + s(t, by=factor(two))", data, "gaussian")
+    assert [model.bambi.data[name].dtype.kind for name in ("z", "two")] == ["f", "O"]

@@ -29,8 +29,12 @@ def coefficient_ratios(posterior: Posterior, wanted: bool | str) -> dict[Name, R
     for parameter, predictor in spec.predictors.items():
         names, coding = predictor.population.coefficients, predictor.population.coding
         columns = zip(names, coding.column_terms, coding.level_columns, strict=True)
+        curves = {frozenset(t): own.name for own in predictor.smooths for t in own.straight_terms}
         for name, term, is_level in columns:
             if is_level or name in steps:
+                continue
+            if curve := curves.get(frozenset(term)):  # the ratio changes along the curve
+                result[name] = Ratio(f"none: part of {curve}", None)
                 continue
             if parameter != LOCATION:
                 result[name] = _further_ratio(parameter, spec.distribution.links[parameter])

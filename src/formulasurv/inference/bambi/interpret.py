@@ -54,7 +54,7 @@ def _numbers_used_as_labels(spec: Specification) -> set[str]:
     frame = spec.frame
     grouping = {node for factor in spec.factors.values() for node in factor.key}
     sides = [predictor.side for predictor in spec.predictors.values()]
-    calls = [call for side in sides for call in side.specials]
+    calls = [call for side in sides for call in side.specials if call.function == "hsgp"]
     grouping |= {node for call in calls for keyword, node in call.keywords if keyword == "by"}
     sides += [group.effects for side in sides for group in side.groups]
     nodes = grouping | {node for side in sides for term in side.terms for node in term}
