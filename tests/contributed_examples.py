@@ -12,7 +12,7 @@ import formulasurv as fs
 RNG = np.random.default_rng(0)
 DAYS = pd.DataFrame({"day": RNG.uniform(0, 700, 120), "g": RNG.integers(6, size=120)})
 DAYS["y"] = np.sin(2 * np.pi * DAYS.day / 365) + RNG.normal(0, 0.5, 120)
-DAYS["count"] = RNG.poisson(np.exp(1 + DAYS.y / 2)) * (RNG.random(120) < 0.7)
+DAYS["count"] = RNG.poisson(np.exp(1 + DAYS.y / 2)) ** (RNG.random(120) < 0.7)
 
 
 def assert_everything_works(fit, folder):
@@ -60,23 +60,23 @@ def test_the_term_with_a_learnt_scale_and_groups(tmp_path):
 
 def test_the_modifier(tmp_path):
     data = DAYS.assign(kind=RNG.choice(["none", "left", "right"], 120))
-    formulas, y, share = ["count | cens(kind) ~ 1", "zi ~ 1"], data["count"], special.expit(-1)
+    formulas, y, share = ["count | cens(kind) ~ 1", "ones ~ 1"], data["count"], special.expit(-1)
     inner = stats.poisson(np.e)
     expected = {
-        "none": share * (y == 0) + (1 - share) * inner.pmf(y),
-        "left": share + (1 - share) * inner.cdf(y),
-        "right": share * (y == 0) + (1 - share) * inner.sf(y - 1),
+        "none": share * (y == 1) + (1 - share) * inner.pmf(y),
+        "left": share * (y >= 1) + (1 - share) * inner.cdf(y),
+        "right": share * (y <= 1) + (1 - share) * inner.sf(y - 1),
     }
     assert_allclose(
-        np.exp(log_likelihood(formulas, data, "poisson", {"Intercept": 1, "zi_Intercept": -1})),
+        np.exp(log_likelihood(formulas, data, "poisson", {"Intercept": 1, "ones_Intercept": -1})),
         np.select([data.kind == kind for kind in expected], list(expected.values())),
     )
     likelihood = fs.Model(formulas, data, "poisson")._spec.outcome.likelihood()
     assert_gradient_matches(likelihood, [np.array([[1.0]]), np.array([[-1.0]])])
 
-    fit = fs.fit(["count ~ y + (1|g)", "zi ~ 1"], DAYS, "poisson", seed=1)
-    zi = fit.predict("zi").iloc[0]
-    assert zi.lower < 0.3 < zi.upper
+    fit = fs.fit(["count ~ y + (1|g)", "ones ~ 1"], DAYS, "poisson", seed=1)
+    ones = fit.predict("ones").iloc[0]
+    assert ones.lower < 0.3 < ones.upper
     assert_allclose(
         fit.predict_draws("response", seed=1).mean(), fit.predict_draws().mean(), rtol=0.01
     )

@@ -10,9 +10,13 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 from support import assert_gradient_matches
 
-from formulasurv.families.registry import FAMILIES
+from formulasurv.families.registry import FAMILIES, WITH_ZEROS
 from formulasurv.likelihood import LINKS, Distribution, Likelihood, Records, Support
+from formulasurv.likelihood.modifiers import MODIFIERS
+from formulasurv.likelihood.modifiers.asymptotes import CEILING, FLOOR, FLOOR_AND_CEILING
 from formulasurv.likelihood.modifiers.cure import CURE
+from formulasurv.likelihood.modifiers.extra_zeros import EXTRA_ZEROS
+from formulasurv.likelihood.modifiers.hurdle import HURDLE
 from formulasurv.predict.elementwise import inverse_survival, mean
 from formulasurv.predict.simulate import simulate
 
@@ -24,18 +28,20 @@ class Case:
     reference: Any
     trials: float = np.inf
     rtol: float = 1e-9
+    modifiers: tuple = ()
 
     def __str__(self):
-        return f"{self.family}{self.values}"
+        return f"{self.family}{self.values}{'+'.join(map(str, self.modifiers))}"
 
     @property
     def distribution(self):
-        return Distribution(FAMILIES[self.family], FAMILIES[self.family].links[0])
+        family = FAMILIES[self.family]
+        family = WITH_ZEROS.get(self.family, family) if HURDLE in self.modifiers else family
+        return Distribution(family, family.links[0], self.modifiers)
 
     @property
     def linear(self):
-        family = FAMILIES[self.family]
-        links = [family.links[0], *(parameter.link for parameter in family.parameters)]
+        links = self.distribution.links.values()
         return [
             LINKS[link].apply(np.full((1, 1), float(v)))
             for link, v in zip(links, self.values, strict=True)
@@ -44,6 +50,44 @@ class Case:
 
 def gengamma(scale, sigma, q):
     return stats.gengamma(q**-2, q / sigma, scale=scale * (q**2) ** (sigma / q))
+
+
+class WithZeros:
+    """SciPy's distribution, with a weight of `rest` on it and whatever that leaves on zero."""
+
+    def __init__(self, inner, rest, zero):
+        self.inner, self.rest, self.zero = inner, rest, zero
+
+    def logpmf(self, x):
+        return np.where(x == 0, np.log(self.zero), np.log(self.rest) + self.inner.logpmf(x))
+
+    def logpdf(self, x):
+        return np.log(self.zero) if x == 0 else np.log(self.rest) + self.inner.logpdf(x)
+
+    def sf(self, x):
+        return np.where(x < 0, 1.0, self.rest * self.inner.sf(x))
+
+    def cdf(self, x):
+        return np.where(x < 0, 0.0, self.zero + self.rest * (self.inner.cdf(x) - self.inner.cdf(0)))
+
+    def isf(self, share):
+        return np.where(share < 1 - self.zero, self.inner.isf(np.minimum(share / self.rest, 1)), 0)
+
+    def ppf(self, share):
+        return self.isf(1 - np.asarray(share))
+
+    def mean(self):
+        return self.rest * self.inner.mean()
+
+
+def inflated(family, values, inner, zi, trials=np.inf, modifiers=()):
+    reference = WithZeros(inner, 1 - zi, zi + (1 - zi) * inner.pmf(0))
+    return Case(family, (*values, zi), reference, trials, modifiers=(*modifiers, EXTRA_ZEROS))
+
+
+def hurdle(family, values, inner, hu):
+    reference = WithZeros(inner, (1 - hu) / inner.sf(0), hu)
+    return Case(family, (*values, hu), reference, modifiers=(HURDLE,))
 
 
 CASES = [
@@ -70,7 +114,24 @@ CASES = [
     Case("negativebinomial", (25, 4), stats.nbinom(4, 4 / 29)),
     Case("gaussian", (-2, 3), stats.norm(-2, 3)),
 ]
-each_case = pytest.mark.parametrize("case", CASES, ids=str)
+MODIFIED = [
+    inflated("poisson", (25,), stats.poisson(25), 0.01),
+    inflated("poisson", (1.5,), stats.poisson(1.5), 0.3),
+    inflated("negativebinomial", (25, 4), stats.nbinom(4, 4 / 29), 0.3),
+    inflated("binomial", (0.3,), stats.binom(60, 0.3), 0.2, trials=60),
+    inflated("beta_binomial", (0.4, 0.5), stats.betabinom(60, 0.2, 0.3), 0.2, trials=60),
+    hurdle("poisson", (25,), stats.poisson(25), 0.3),
+    hurdle("poisson", (1.5,), stats.poisson(1.5), 0.01),
+    hurdle("negativebinomial", (3, 0.5), stats.nbinom(0.5, 1 / 7), 0.2),
+    hurdle("gamma", (3, 2), stats.gamma(2, scale=1.5), 0.2),
+    hurdle("lognormal", (3, 0.7), stats.lognorm(0.7, scale=3), 0.01),
+    Case("binomial", (0.25, 0.2), stats.binom(60, 0.4), 60, modifiers=(FLOOR,)),
+    Case("binomial", (0.25, 0.8), stats.binom(60, 0.2), 60, modifiers=(CEILING,)),
+    Case("binomial", (0.25, 0.1, 0.9), stats.binom(60, 0.3), 60, modifiers=(FLOOR_AND_CEILING,)),
+    Case("beta_binomial", (0.125, 40, 0.2), stats.betabinom(60, 12, 28), 60, modifiers=(FLOOR,)),
+    inflated("binomial", (0.25, 0.1, 0.9), stats.binom(60, 0.3), 0.2, 60, (FLOOR_AND_CEILING,)),
+]
+each_case = pytest.mark.parametrize("case", CASES + MODIFIED, ids=str)
 TAILS = np.array([1e-60, 1e-12, 1e-4, 0.05, 0.4])
 
 
@@ -79,6 +140,10 @@ def points(case):
     if FAMILIES[case.family].support.discrete:
         values = np.array([0, 1, 2, 9, 17, 25, 33, 50, 59, 60, 150, 400.0])
         return values[values <= case.trials]
+    return np.unique(quantiles(case))
+
+
+def quantiles(case):
     return np.concatenate([case.reference.ppf(TAILS), case.reference.isf(TAILS[::-1])])
 
 
@@ -107,6 +172,8 @@ def rows_of_every_kind(case):
                 (second, third, *window),
                 (second, window[1], *window),
             ]
+    if case.distribution.family.support is Support.NON_NEGATIVE:  # a bound of 0 takes in the zeros
+        rows = [row for row in rows if row[2] != 0 and (row[0] != 0 or row[1] == 0)]
     expected = [
         (density(low) if low == high else log_probability(case, low, high))
         - log_probability(case, *window)
@@ -121,6 +188,10 @@ def rows_of_every_kind(case):
 
 def test_every_family_has_a_case():
     assert {case.family for case in CASES} == {name for name in FAMILIES if FAMILIES[name].kernel}
+
+
+def test_every_modifier_has_a_case():
+    assert {own for case in MODIFIED for own in case.modifiers} | {CURE} == set(MODIFIERS)
 
 
 @each_case
@@ -150,7 +221,7 @@ def test_mean_and_draws_match_scipy(case):
     assert_allclose((draws[:, None] <= marks).mean(axis=0), case.reference.cdf(marks), atol=0.015)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c.family != "bernoulli"], ids=str)
+@pytest.mark.parametrize("case", [c for c in CASES + MODIFIED if c.family != "bernoulli"], ids=str)
 @pytest.mark.parametrize("shares", [(0.3, 1.0), (0.9999, 1.0), (0.0, 0.02), (0.4, 0.6)])
 def test_truncated_draws_follow_their_window(case, shares):
     reference = case.reference
@@ -164,16 +235,18 @@ def test_truncated_draws_follow_their_window(case, shares):
     middle = np.median(draws)
     expected = np.exp(log_probability(case, low, middle) - log_probability(case, low, high))
     assert (draws <= middle).mean() == pytest.approx(expected, abs=0.02)
-    if FAMILIES[case.family].support is not Support.TIME:
+    if case.distribution.family.support is not Support.TIME:
         centre = mean(case.distribution, case.linear, rows[:1]).item()
         assert centre == pytest.approx(draws.mean(), abs=4 * draws.std() / 100 + 1e-9)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if FAMILIES[c.family].inverse_survival], ids=str)
+@pytest.mark.parametrize(
+    "case", [c for c in CASES + MODIFIED if FAMILIES[c.family].inverse_survival], ids=str
+)
 def test_quantiles_match_scipy(case):
     upper = inverse_survival(case.distribution, case.linear, np.log(TAILS))[0]
     lower = inverse_survival(case.distribution, case.linear, np.log1p(-TAILS))[0]
-    assert_allclose(np.concatenate([lower, upper[::-1]]), points(case), rtol=1e-7)
+    assert_allclose(np.concatenate([lower, upper[::-1]]), quantiles(case), rtol=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -55,15 +55,14 @@ def test_auto_falls_to_bambi_for_its_priors(beetles):
 def test_auto_falls_to_bambi_for_its_families():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"dose, mg/l": rng.normal(size=400)})
-    data["y"] = rng.poisson(np.exp(1 + 0.5 * data["dose, mg/l"])) * (rng.random(400) < 0.7)
-    fit = fs.fit("y ~ `dose, mg/l`", data, "zero_inflated_poisson", seed=1)
+    data["y"] = 1 + 0.5 * data["dose, mg/l"] + rng.laplace(0, 0.7, 400)
+    fit = fs.fit("y ~ `dose, mg/l`", data, "laplace", seed=1)
     assert fit.engine == "bambi"
     assert_allclose(
-        fit.summary().loc[["Intercept", "dose, mg/l", "psi"], "median"], [1, 0.5, 0.7], atol=0.1
+        fit.summary().loc[["Intercept", "dose, mg/l", "b"], "median"], [1, 0.5, 0.7], atol=0.1
     )
-    assert fit.predict()["estimate"].mean() == pytest.approx(data["y"].mean(), rel=0.05)
-    plain = fs.fit("y ~ `dose, mg/l`", data, "poisson", seed=1)
-    assert fs.compare({"plain": plain, "inflated": fit}).index[0] == "inflated"
+    normal = fs.fit("y ~ `dose, mg/l`", data, "gaussian", seed=1)
+    assert fs.compare({"normal": normal, "laplace": fit}).index[0] == "laplace"
     assert fit.predict_draws("response", seed=1).equals(fit.predict_draws("response", seed=1))
 
 
@@ -92,39 +91,17 @@ OTHERS = {
     "vonmises": ({"Intercept": 0.2, "kappa": 9}, stats.vonmises(9, 0.2)),
     "beta": ({"Intercept": LOCATION, "kappa": 6}, stats.beta(4, 2)),
     "wald": ({"Intercept": 0.25, "lam": 5}, stats.invgauss(0.4, scale=5)),
-    "zero_inflated_poisson": ({"Intercept": LOCATION, "psi": 0.6}, None),
-    "zero_inflated_negativebinomial": ({"Intercept": LOCATION, "alpha": 3, "psi": 0.6}, None),
-    "zero_inflated_binomial": ({"Intercept": LOCATION, "psi": 0.6}, None),
-    "hurdle_poisson": ({"Intercept": LOCATION, "psi": 0.6}, None),
-    "hurdle_negativebinomial": ({"Intercept": LOCATION, "alpha": 3, "psi": 0.6}, None),
-    "hurdle_gamma": ({"Intercept": LOCATION, "alpha": 3, "psi": 0.6}, None),
-    "hurdle_lognormal": ({"Intercept": LOCATION, "sigma": 0.5, "psi": 0.6}, None),
 }
 
 
 @pytest.mark.parametrize("family", [family.name for family in BAMBI_FAMILIES])
 def test_means_of_bambis_families_match_their_draws(family):
     values, reference = OTHERS[family]
-    data = {"y": [0.2, 0.7] if reference else [0, 3]}
-    formula = "y | trials(5) ~ 1" if family == "zero_inflated_binomial" else "y ~ 1"
-    fit = fixed(formula, data, family, values, draws=5000)
+    data = {"y": [0.2, 0.7]}
+    fit = fixed("y ~ 1", data, family, values, draws=5000)
     draws = fit.predict_draws("response", seed=1).to_numpy()
     assert fit.predict()["estimate"][0] == pytest.approx(draws.mean(), abs=4 * draws.std() / 100)
-    if reference:
-        assert_allclose(fit.log_likelihood()[0, 0], reference.logpdf(data["y"]))
-
-
-@pytest.mark.parametrize("mean", [1e-9, 0.3, 8])
-@pytest.mark.parametrize("alpha", [None, 0.4])
-def test_hurdle_counts_are_drawn_exactly_at_any_mean(mean, alpha):
-    family = "hurdle_negativebinomial" if alpha else "hurdle_poisson"
-    values = {"Intercept": np.log(mean), "psi": 0.6} | ({"alpha": alpha} if alpha else {})
-    fit = fixed("y ~ 1", {"y": [0, 3]}, family, values, draws=10_000)
-    draws = fit.predict_draws("response", seed=1).to_numpy().ravel()
-    counts = stats.nbinom(alpha, alpha / (alpha + mean)) if alpha else stats.poisson(mean)
-    points = np.arange(30)
-    above = (draws[:, None] > points).mean(axis=0)
-    assert_allclose(above, 0.6 * counts.sf(points) / counts.sf(0), atol=0.015)
+    assert_allclose(fit.log_likelihood()[0, 0], reference.logpdf(data["y"]))
 
 
 def test_students_t_can_be_drawn_with_very_few_degrees_of_freedom():

@@ -111,7 +111,7 @@ def test_format_1_still_opens():
 
 SAVED = json.loads((FIXTURES / "saved" / "expected.json").read_text())
 OLD_FILES = {f"saved/{name}": values for name, values in SAVED.items()}
-for stem in ("format_1_logicals", "format_2", "format_3"):
+for stem in ("format_1_logicals", "format_2", "format_3", "format_4"):
     OLD_FILES[f"{stem}.nc"] = json.loads((FIXTURES / f"{stem}.json").read_text())
 
 
@@ -124,7 +124,11 @@ def test_an_old_file_gives_the_values_that_it_gave_when_saved(name, tmp_path):
         assert_allclose(table["estimate"][:5], expected["estimate"], rtol=1e-9)
         total = fit.log_likelihood().sum("row").mean()
         assert_allclose(total, expected["log_likelihood"], rtol=1e-9)
-        assert fit.summary()["mean"].to_dict() == pytest.approx(expected["means"], rel=1e-9)
+        means = fit.summary()["mean"].to_dict()
+        if "psi" in expected["means"]:
+            means["psi"] = 1 - fit.predict_draws("zi").mean().item()
+            del means["zi_Intercept"]
+        assert means == pytest.approx(expected["means"], rel=1e-9)
 
 
 def test_an_old_model_is_the_same_when_it_is_built_or_fitted_again():

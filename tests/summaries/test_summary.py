@@ -58,9 +58,9 @@ def test_a_time_varying_effect_is_a_ratio_at_the_time_that_it_names(kidney):
         (["t ~ x", "shape ~ x"], "weibull", "shape_x", "shape"),
         (["t ~ x", "shape ~ x"], "gompertz", "x", "hazard at time 0"),
         (["t ~ x", "shape ~ x"], "negativebinomial", "x", "rate"),
-        ("t ~ x", "hurdle_gamma", "x", "mean of the positive part"),
-        ("t ~ x", "hurdle_poisson", "x", "mean of the count part"),
-        ("t | trials(9) ~ x", "zero_inflated_binomial", "x", "odds in the count part"),
+        ("t ~ x", "hurdle_gamma", "x", "mean past the hurdle"),
+        ("t ~ x", "hurdle_poisson", "x", "rate past the hurdle"),
+        ("t | trials(9) ~ x", "zero_inflated_binomial", "x", "odds apart from the extra zeros"),
         ("t | trunc(lb=1) ~ x", "poisson", "x", "rate before truncation"),
     ],
 )

@@ -271,6 +271,8 @@ class Fit[Model](FitPlots):
         at: Points = None,
         groups: str | None = None,
         given: float | str | None = None,
+        along: str | None = None,
+        uncured: bool = False,
         standardize: bool = False,
         prob: float = PROB,
         allow_new_levels: bool = False,
@@ -283,7 +285,8 @@ class Fit[Model](FitPlots):
         kind
             What to predict.
 
-            - `"mean"`: the expected response.
+            - `"mean"`: the expected response. On running totals, the count at each row's time.
+            - `"mean_time"`: the mean time to the event, on running totals too.
             - `"response"`: a new observation, whose interval is a prediction interval.
             - `"linear"`: the linear predictor, on the scale of the link.
             - `"survival"`, `"cdf"`: the chance of no event, or of an event, by each time in `at`.
@@ -291,17 +294,19 @@ class Fit[Model](FitPlots):
             - `"rmst"`: the restricted mean survival time, or mean event-free time up to `at`.
             - `"quantile"`: the time by which the share `at` have had the event.
             - `"probability"`: the chance of success, for binomial families.
+            - `"effective_dose"`: the value of `along` at which that chance has gone the share `at`
+              of its way from the curve's start to its end, such as an LC50 or an ET50.
             - `"count"`: for running totals or recurrent events, the expected number by `at`.
             - `"incidence"`: with `cause()`, the chance of having had each cause by `at`.
             - `"occupancy"`, `"time_in_state"`: with `cause()`, the chance of being in each state
               at `at`, and the mean time spent there up to `at`.
-            - A parameter's name, such as `"shape"` or `"cure"`: its value in each row.
+            - A parameter's name, such as `"shape"`, `"cure"` or `"zi"`: its value in each row.
         newdata
             The rows to predict for, as a data frame or a dict of columns, in which a single value
             is repeated for every row. By default, the fitted rows. Under `subject()`, rows that
             have the subject, start and stop columns are a path of predictors for each subject.
         at
-            A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
+            A time or a list of times; for `"quantile"` and `"effective_dose"`, shares such as 0.5.
         groups
             Which group the prediction is for, like `re.form` in lme4. The default is `"fitted"` if
             the rows have the grouping column, and `"average"` if they do not.
@@ -313,6 +318,10 @@ class Fit[Model](FitPlots):
         given
             A time that the subjects are known to have survived to, or the name of a column with one
             for each row. Times are still measured from 0.
+        along
+            For `"effective_dose"`, the predictor that is the dose. `newdata` need not have it.
+        uncured
+            In a cure model, whether to describe only those who will have the event.
         standardize
             Whether to average over the rows, which gives one result for a population with their mix
             of predictors. The model's weights apply if the rows have that column, and
@@ -351,7 +360,7 @@ class Fit[Model](FitPlots):
         >>> kidney["median"] = fit.predict("quantile", at=0.5)["estimate"]
         >>> table = fit.predict("survival", kidney[kidney.status == 0], at=365, given="time")
         """
-        quantity = Quantity.of(self._posterior.spec, kind, at, given)
+        quantity = Quantity.of(self._posterior.spec, kind, at, given, along, uncured)
         prediction = Prediction.of(
             quantity, self._posterior.draws, newdata, groups, standardize, allow_new_levels, seed
         )
@@ -365,6 +374,8 @@ class Fit[Model](FitPlots):
         at: Points = None,
         groups: str | None = None,
         given: float | str | None = None,
+        along: str | None = None,
+        uncured: bool = False,
         standardize: bool = False,
         allow_new_levels: bool = False,
         seed: int | None = None,
@@ -378,8 +389,8 @@ class Fit[Model](FitPlots):
         newdata
             The rows to predict for. By default, the fitted rows.
         at
-            A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
-        groups, given, standardize, allow_new_levels, seed
+            A time or a list of times; for `"quantile"` and `"effective_dose"`, shares such as 0.5.
+        groups, given, along, uncured, standardize, allow_new_levels, seed
             As in `predict`.
 
         Returns
@@ -401,7 +412,7 @@ class Fit[Model](FitPlots):
 
         >>> chance = (draws.sel(at=30) > 0.75).mean(["chain", "draw"])
         """
-        quantity = Quantity.of(self._posterior.spec, kind, at, given)
+        quantity = Quantity.of(self._posterior.spec, kind, at, given, along, uncured)
         prediction = Prediction.of(
             quantity, self._posterior.draws, newdata, groups, standardize, allow_new_levels, seed
         )
@@ -418,6 +429,8 @@ class Fit[Model](FitPlots):
         newdata: Data = None,
         groups: str = "average",
         given: float | str | None = None,
+        along: str | None = None,
+        uncured: bool = False,
         prob: float = PROB,
         seed: int | None = None,
     ) -> pd.DataFrame:
@@ -435,7 +448,7 @@ class Fit[Model](FitPlots):
         levels
             Two of its values: the reference, and then the other.
         at
-            A time or a list of times; for `"quantile"`, shares such as 0.5 for the median.
+            A time or a list of times; for `"quantile"` and `"effective_dose"`, shares such as 0.5.
         scale
             `"difference"` for the other minus the reference, or `"ratio"` for the other divided
             by it.
@@ -446,6 +459,8 @@ class Fit[Model](FitPlots):
             group, the same under both levels.
         given
             A time that the subjects are known to have survived to, or the name of a column of them.
+        along, uncured
+            As in `predict`. The ratio of two effective doses is a relative potency.
         prob
             The probability that each interval holds, with equal tails on either side.
         seed
@@ -473,7 +488,7 @@ class Fit[Model](FitPlots):
 
         >>> table = fit.contrast("rmst", "age", [30, 60], at=365, scale="ratio")
         """
-        quantity = Quantity.of(self._posterior.spec, kind, at, given)
+        quantity = Quantity.of(self._posterior.spec, kind, at, given, along, uncured)
         return contrast(
             quantity, self._posterior.draws, variable, levels, scale, newdata, groups, prob, seed
         )

@@ -18,7 +18,7 @@ from formulasurv.helpers import psis
 from formulasurv.helpers.arrays import Floats, Ints, at_most, chunks
 from formulasurv.helpers.threads import map_pieces
 from formulasurv.inference import Posterior, fresh_seed
-from formulasurv.likelihood import Likelihood
+from formulasurv.likelihood import Likelihood, Support
 from formulasurv.predict.pointwise import map_records, thin_draws
 from formulasurv.predict.simulate import simulate
 from formulasurv.spec import Draws, Linear
@@ -104,4 +104,5 @@ def _range_of_cdf(
     is_above = start > np.maximum(records.window_lower, support.floor)
     earlier = replace(records, lower=records.window_lower, upper=np.where(is_above, start, np.inf))
     below = np.exp(Likelihood(distribution, earlier, likelihood.varying).values(linear)) * is_above
-    return below, below + np.exp(np.where(start < records.upper, log_likelihood, -np.inf))
+    has_mass = (start < records.upper) | ((support is Support.NON_NEGATIVE) & (records.upper == 0))
+    return below, below + np.exp(np.where(has_mass, log_likelihood, -np.inf))

@@ -42,7 +42,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 _PREFIXES: dict[str, Callable[..., Any]] = {"-": np.negative, "+": np.positive, "!": np.logical_not}
 _FROM_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor", "ceil")
-_ELEMENTWISE = {name: getattr(np, name) for name in _FROM_NUMPY} | {"logit": special.logit}
+ELEMENTWISE = {name: getattr(np, name) for name in _FROM_NUMPY} | {"logit": special.logit}
 _SUMMARIES = {name: getattr(np, name) for name in ["mean", "median", "std", "min", "max"]}
 _SUMMARIES["sd"] = lambda x: np.std(x, ddof=1)
 _TRANSFORMS = {
@@ -53,7 +53,7 @@ _TRANSFORMS = {
     "bs": transforms.BSpline,
     "ns": NaturalSpline,
 }
-_FUNCTIONS = [*_ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, *categories.FUNCTIONS]
+_FUNCTIONS = [*ELEMENTWISE, *_SUMMARIES, *_TRANSFORMS, *categories.FUNCTIONS]
 _FUNCTIONS += ["I", "offset", "tve"]
 
 
@@ -179,8 +179,8 @@ class Evaluator:
         if name == "c" and not node.keywords:
             items = [self.evaluate(item, frame) for item in node.arguments]
             return [x for item in items for x in (item if isinstance(item, list) else [item])]
-        if name in _ELEMENTWISE:
-            return _ELEMENTWISE[name](self._numeric(node.bind("x")["x"], frame))
+        if name in ELEMENTWISE:
+            return ELEMENTWISE[name](self._numeric(node.bind("x")["x"], frame))
         if name in _SUMMARIES:
             if node not in self._learned:
                 self._learned[node] = _SUMMARIES[name](self.numbers(node.bind("x")["x"], frame))

@@ -1,5 +1,7 @@
 """What to write here for the functions and families that other packages have."""
 
+from collections.abc import Iterable
+
 from formulasurv.formula.syntax import Call, Literal, columns_of, spell
 
 
@@ -143,3 +145,20 @@ def _filled_in(advice: str, call: Call, **others: object) -> str:
 
 def family_advice(name: str) -> str | None:
     return _FAMILIES.get("".join(filter(str.isalnum, name.casefold())))
+
+
+def parameter_advice(name: str, known: Iterable[str]) -> str | None:
+    """For Bambi's name of a parameter, or of one of its coefficients, given the model's names."""
+    theirs, ours = name.split("_")[0], [own.split("_")[0] for own in known]
+    zeros = next((own for own in ours if own in ("zi", "hu")), None)
+    if theirs == "psi" and zeros:
+        return (
+            f"Bambi's psi is 1 - {zeros}, so write {zeros} in its place. That is the chance of "
+            f"{'an extra' if zeros == 'zi' else 'a'} zero, and its coefficients, such as "
+            f"{zeros}_Intercept, have the opposite signs on the logit scale."
+        )
+    if theirs == "alpha" and "shape" in ours:
+        return "Bambi's alpha is called shape here."
+    if name in ("zi", "hu", "floor", "ceiling", "cure") and name in ours:
+        return f"{name} has a formula, so its prior is for {name}_Intercept, on the logit scale."
+    return None

@@ -32,7 +32,8 @@ class Rows(NamedTuple):
     kernel: int
     conversion: int
     modifiers: Indices
-    """The addresses of `_evaluate_block`, the family, the link's conversion and each modifier."""
+    """The addresses of `_evaluate_block`, the family, the link's conversion, and the modifier that
+    each further parameter belongs to."""
     width: int
     """The number of the family's parameters. Each modifier's follows them."""
     varying: int
@@ -44,6 +45,8 @@ class Rows(NamedTuple):
     window_lower: Matrix
     window_upper: Matrix
     """The kernel's points at each bound: a column for each record, with the bound in row 0."""
+    zero: Matrix
+    """Its points at a count of zero, if a modifier needs them."""
 
 
 class Bounds(NamedTuple):
@@ -90,7 +93,7 @@ def _evaluate_block(rows: Rows, block: int, parameters: Matrix, out: Matrix, spa
 def log_probability(
     rows: Rows, depth: int, bounds: Bounds, parameters: Matrix, out: Matrix, spare: Matrix
 ) -> None:
-    """Of the bounds, under the family and `depth` modifiers. For equal bounds it is a density.
+    """Of the bounds, with `depth` of the modifiers' parameters. For equal bounds it is a density.
 
     Each matrix has a column for each record. `parameters` has a row for each linear predictor, and
     `out` has the log probability and then its derivative by each. `spare` is for working in.

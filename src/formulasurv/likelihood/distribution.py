@@ -17,20 +17,30 @@ LOCATION = "location"
 
 
 class Modifier(ABC):
-    """A change to a distribution, with one parameter of its own. A formula for that switches it on.
+    """A change to a distribution, with parameters of its own. Formulas for those switch it on.
 
     The NumPy methods get the `inner` distribution, which is being changed, and the values of its
     parameters and then of the modifier's own, on their natural scales.
     """
 
-    parameter: ClassVar[Parameter]
+    parameters: ClassVar[tuple[Parameter, ...]]
     formula_describes: ClassVar[str]
     """In words, whom the main formula describes once this applies."""
     predictions_describe: ClassVar[str]
     """Likewise, whom predictions describe."""
     log_probability: ClassVar[Callable[..., None]]
     """Compiled, with the arguments of `blocks.log_probability`. It calls that for the inner
-    distribution, changes the values and derivatives in `out`, and adds its own derivative."""
+    distribution, changes the values and derivatives in `out`, and adds its own derivatives.
+    Its last parameter is in row `rows.width + depth`."""
+    needs_mass_at_zero: ClassVar[bool] = False
+    """Whether, for counts, it reads `Rows.zero`."""
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
+
+    def __str__(self) -> str:
+        return " and ".join(self.names)
 
     @abstractmethod
     def suits(self, family: Family) -> bool: ...
@@ -47,7 +57,7 @@ class Modifier(ABC):
         self, inner: "Distribution", log_survival: Floats, *values: Floats
     ) -> Floats:
         """Only a modifier of a continuous family needs it."""
-        raise NotImplementedError(f"Models with {self.parameter.name} have no quantiles.")
+        raise NotImplementedError(f"Models with {self} have no quantiles.")
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class Distribution:
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (*self.family.parameters, *(modifier.parameter for modifier in self.modifiers))
+        return (*self.family.parameters, *(p for own in self.modifiers for p in own.parameters))
 
     @property
     def links(self) -> dict[str, str]:
@@ -80,21 +90,22 @@ class Distribution:
 
     def mean(self, *values: Floats) -> Floats:
         if self.modifiers:
-            return self.modifiers[-1].mean(self._inner, *values)
+            return self.modifiers[-1].mean(self.inner, *values)
         return self.family.mean(*values)
 
     def draw(self, rng: np.random.Generator, trials: Floats, *values: Floats) -> Floats:
         if self.modifiers:
-            return self.modifiers[-1].draw(self._inner, rng, trials, *values)
+            return self.modifiers[-1].draw(self.inner, rng, trials, *values)
         return self.family.draw(rng, trials, *values)
 
     def inverse_survival(self, log_survival: Floats, *values: Floats) -> Floats:
         """When the survival probability falls this far; infinite if it never does."""
         if self.modifiers:
-            return self.modifiers[-1].inverse_survival(self._inner, log_survival, *values)
+            return self.modifiers[-1].inverse_survival(self.inner, log_survival, *values)
         assert self.family.inverse_survival is not None
         return self.family.inverse_survival(log_survival, *values)
 
     @property
-    def _inner(self) -> "Distribution":
+    def inner(self) -> "Distribution":
+        """Without its outermost modifier."""
         return replace(self, modifiers=self.modifiers[:-1])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +25,25 @@ class Support(Enum):
 
     @property
     def floor(self) -> float:
-        """A value that every response lies above."""
+        """A lower bound that says nothing."""
         return -np.inf if self is Support.REAL else -1.0 if self.discrete else 0.0
 
     @property
     def discrete(self) -> bool:
         return self in (Support.COUNT, Support.SUCCESSES, Support.BINARY)
+
+    @property
+    def has_trials(self) -> bool:
+        return self in (Support.SUCCESSES, Support.BINARY)
+
+
+class AboveZero(NamedTuple):
+    """What a hurdle needs of a family, as functions like the family's `mean` and `draw`."""
+
+    probability: Callable[..., Floats]
+    """P(Y > 0)."""
+    draw: Callable[..., Floats]
+    """Random values, given that they are above zero."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +98,8 @@ class Family:
         groups space their nodes by it.
     derived
         Other parameters that people know the family by, which `predict` then offers.
+    above_zero
+        For the built-in families that can have a hurdle, what that needs.
 
     Examples
     --------
@@ -123,3 +139,4 @@ class Family:
     hazard_power: Callable[..., Floats] | None = None
     steepness: Callable[..., Floats] = lambda *parameters: np.array(1.0)
     derived: Mapping[str, Callable[..., Floats]] = field(default_factory=dict)
+    above_zero: AboveZero | None = None

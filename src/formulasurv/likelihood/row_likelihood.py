@@ -86,12 +86,19 @@ class Likelihood:
             if not used.any():
                 return np.empty((0, 0))
             harmless = np.minimum(1, records.trials)
-            return kernel.points(np.where(used, bound, harmless), records.trials)
+            with np.errstate(divide="ignore"):  # a hurdle ignores what the kernel makes of a zero
+                return kernel.points(np.where(used, bound, harmless), records.trials)
 
         modifiers = [
-            blocks.modifier_address(type(own).log_probability, own.parameter.name)
+            blocks.modifier_address(type(own).log_probability, str(own))
             for own in self.distribution.modifiers
+            for _ in own.parameters
         ]
+        zero = np.empty((0, 0))
+        if family.support.discrete and any(
+            m.needs_mass_at_zero for m in self.distribution.modifiers
+        ):
+            zero = kernel.points(np.zeros(len(records)), records.trials)
         return blocks.Rows(
             evaluate_block=blocks.evaluate_block_address(),
             kernel=kernel.address,
@@ -104,4 +111,5 @@ class Likelihood:
             upper=points(records.upper, kind, blocks.BELOW),
             window_lower=points(records.window_lower, window_kind, blocks.ABOVE),
             window_upper=points(records.window_upper, window_kind, blocks.BELOW),
+            zero=zero,
         )

@@ -38,6 +38,8 @@ def contrast(
     if scale not in _SCALES:
         raise ValueError(unknown("scale", scale, _SCALES))
     check_variable(spec, variable, groups)
+    if variable == quantity.along:
+        raise ValueError(f"The effective dose is a value of {variable!r}. Contrast another.")
     rule = f"levels must be two values of {variable!r}"
     if np.shape(levels) != (2,):
         raise ValueError(f"{rule}: the reference, then the other.")

@@ -12,7 +12,7 @@ import numpy as np
 
 from formulasurv.families.standard import NODES, WEIGHTS
 from formulasurv.helpers.arrays import Floats, Ints
-from formulasurv.likelihood import Distribution, Likelihood, Records
+from formulasurv.likelihood import Distribution, Likelihood, Records, Support
 
 _NEARLY_ALL = 1 - 1e-9
 """The share of the probability at which a sum over counts stops."""
@@ -45,7 +45,10 @@ def mean(distribution: Distribution, linear: Sequence[Floats], rows: Records) ->
     if distribution.family.support.discrete:
         return cells.mean_count(untruncated)
     # The mean is the integral of the quantile function over (0, 1), here by the tanh-sinh rule.
-    return np.asarray(sum(w * cells.quantile(p) for p, w in zip(NODES, WEIGHTS, strict=True)))
+    # Under a hurdle that function is 0 at first, and the rule must start where it rises.
+    zeros = cells.share_of_zeros()
+    nodes = (zeros + (1 - zeros) * p for p in NODES)
+    return (1 - zeros) * sum(w * cells.quantile(p) for p, w in zip(nodes, WEIGHTS, strict=True))
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,13 @@ class Truncated:
         log_s = log_above + np.log1p(-p * np.exp(log_inside - log_above))
         values = inverse_survival(self.distribution, self.linear, log_s)
         return np.clip(values, self.lower, self.upper)
+
+    def share_of_zeros(self) -> Floats:
+        """Of a response that is otherwise continuous."""
+        if self.distribution.family.support is not Support.NON_NEGATIVE:
+            return np.zeros(1)
+        log_zero = log_probability(self.distribution, self.linear, lower=0.0, upper=0.0)
+        return np.exp(log_zero - self._log_between(self.lower, self.upper)) * (self.lower < 0)
 
     def mean_count(self, untruncated: Floats) -> Floats:
         """The sum of y P(y) over the counts. With no upper bound, a shorter sum gives

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from formulasurv.errors import DataError
-from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.formula.syntax import columns_of
+from formulasurv.helpers.arrays import Floats, Ints, chunks
+from formulasurv.predict.effective_dose import Axis, effective_doses
 from formulasurv.predict.histories import evaluation
 from formulasurv.predict.histories.courses import Courses
 from formulasurv.predict.histories.kinds import KINDS
 from formulasurv.predict.paths import Paths
 from formulasurv.predict.quantities import OF_FIRST_EVENT, Quantity
+from formulasurv.predict.series_counts import SeriesCounts
 from formulasurv.spec import Draws, Linear
 
 Evaluator = Callable[[slice, np.random.Generator], Floats]
@@ -103,6 +106,45 @@ class Rows(Individuals):
 
 
 @dataclass(frozen=True)
+class DoseCurves(Rows):
+    """Each row stands for its whole curve along a predictor."""
+
+    axis: Axis
+
+    def evaluator(self) -> Evaluator:
+        doses = effective_doses(self.axis, self.linear, self.quantity.points, None)
+        return lambda rows, rng: doses[:, rows]
+
+    def average(self, weight: Floats, rng: np.random.Generator) -> Floats:
+        return effective_doses(self.axis, self.linear, self.quantity.points, weight)
+
+
+@dataclass(frozen=True)
+class Inspections(Rows):
+    """Each row is one inspection of a series."""
+
+    counts: SeriesCounts
+
+    def __getitem__(self, which: Ints | slice) -> Self:
+        return replace(self, linear=self.linear[which], counts=self.counts[which])
+
+    def distinct(self) -> tuple[Ints, Ints]:
+        """Each series' rows are put together, since they are computed together."""
+        order = np.argsort(self.counts.series, kind="stable")
+        return order, np.argsort(order)
+
+    def evaluator(self) -> Evaluator:
+        return lambda rows, rng: self.counts[rows].draws(self.linear[rows])[..., None]
+
+    def average(self, weight: Floats, rng: np.random.Generator) -> Floats:
+        if self.quantity.kind == "response":
+            return super().average(weight, rng)
+        evaluate, parts = self.evaluator(), chunks(len(weight), self.count)
+        total = sum(evaluate(rows, rng)[..., 0] @ weight[rows] for rows in parts)
+        return np.reshape(total / weight.sum(), (-1, 1, 1))
+
+
+@dataclass(frozen=True)
 class Followed(Individuals):
     quantity: Quantity
     courses: Courses
@@ -156,10 +198,17 @@ def individuals(
     one_new_level: bool = False,
 ) -> Individuals:
     spec, histories = quantity.spec, quantity.spec.outcome.histories
+    frame, axis = paths.frame, Axis(spec, quantity.along) if quantity.along else None
+    if axis:  # the rows' own values of it play no part
+        frame = frame.assign(**{axis.name: np.nanmax(axis.tested)})
     linears = [
-        Linear.of(part, draws, paths.frame, groups, rng, allow_new_levels, one_new_level)
+        Linear.of(part, draws, frame, groups, rng, allow_new_levels, one_new_level)
         for part in spec.parts
     ]
+    if axis:
+        return DoseCurves(quantity, linears[0], axis)
+    if quantity.of_series:
+        return Inspections(quantity, linears[0], _series_counts(quantity, linears[0], rng))
     if histories is None or (paths.are_constant and quantity.is_of_one_time):
         return Rows(quantity, linears[0])
     if not paths.are_constant:
@@ -171,6 +220,15 @@ def individuals(
         histories.scheme, paths, linears, given, _is_of_one_move(quantity), most_nodes
     )
     return Followed(quantity, courses)
+
+
+def _series_counts(quantity: Quantity, linear: Linear, rng: np.random.Generator) -> SeriesCounts:
+    """Rows are of one series if they share any label of it, and all else but their times."""
+    left, frame = quantity.spec.outcome.left, linear.frame
+    labels = [name for name in columns_of(left.series) if name in frame]
+    alike = columns_of(*left.trials_nodes, left.window_lower, left.window_upper)
+    series = distinct_rows([linear], labels + alike)[1]
+    return SeriesCounts.of(quantity, frame, series, int(rng.integers(2**63)))
 
 
 def _is_of_one_move(quantity: Quantity) -> bool:
@@ -194,7 +252,7 @@ def _check_paths(quantity: Quantity) -> None:
             "subject's column, to hold each row's values fixed."
         )
     for modifier in quantity.spec.distribution.modifiers:
-        raise DataError(f"{modifier.parameter.name} cannot be combined with changing predictors.")
+        raise DataError(f"{modifier} cannot be combined with changing predictors.")
 
 
 def distinct_rows(linears: list[Linear], extra: list[str]) -> tuple[Ints, Ints]:

@@ -11,8 +11,10 @@ predictors with such effects take a product grid.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import special
 
 from formulasurv.helpers.arrays import Floats, Ints, chunks
 from formulasurv.likelihood import Distribution, Likelihood, Records
@@ -48,6 +50,12 @@ class Mixture:
     @property
     def is_single(self) -> bool:
         return all(self.shape[axis] == 1 for axis in self.axes)
+
+    def uncured(self) -> Self:
+        """Among those who will have the event, of whom each component has its own share."""
+        weight = self.weight * special.expit(-self.linear[-1])
+        weight = weight / weight.sum(axis=self.axes, keepdims=True)
+        return type(self)(self.distribution.inner, self.linear[:-1], weight, self.pooled)
 
     def log_probability(self, lower: Floats | float, upper: Floats | float) -> Floats:
         """Each component's log P(lower < Y <= upper), or its log density if they are equal."""

@@ -55,6 +55,9 @@ class Prediction:
         """Each row's predictors and starting state."""
         spec, frame = self.quantity.spec, self.individuals.frame
         read = spec.predictor_columns() + columns_of(spec.outcome.left.state)
+        if self.quantity.of_series:
+            read += columns_of(spec.outcome.left.series, spec.outcome.left.time)
+        read = [name for name in read if name != self.quantity.along]
         # A subject's label is in the index, and pandas cannot tell that from a column of its name.
         labelled = frame.index.name if spec.outcome.subjects is not None else None
         return frame[[name for name in dict.fromkeys(read) if name in frame and name != labelled]]

@@ -13,9 +13,10 @@ from formulasurv.errors import DataError
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, chunks
 from formulasurv.helpers.threads import map_pieces
-from formulasurv.likelihood import Distribution, Records, Support
+from formulasurv.likelihood import LOCATION, Distribution, Records, Support
+from formulasurv.likelihood.modifiers.cure import CURE
 from formulasurv.predict import elementwise
-from formulasurv.predict.available import CURVES, OF_STATES, check_kind, has_curves
+from formulasurv.predict.available import CURVES, OF_STATES, check_kind, checked_along, has_curves
 from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import AveragedCurves, Curves
 from formulasurv.predict.grid import Grid
@@ -43,11 +44,40 @@ class Quantity:
     at: Floats | None
     given: float | str
     """A time that was survived, or the column that holds one for each row."""
+    along: str | None = None
+    """The predictor that an effective dose is a value of."""
+    uncured: bool = False
+    of_series: bool = False
+    """Whether a mean or a response is a count of running totals, and not one individual's time."""
 
     @classmethod
-    def of(cls, spec: Specification, kind: str, at: Any = None, given: Any = None) -> "Quantity":
+    def of(
+        cls,
+        spec: Specification,
+        kind: str,
+        at: Any = None,
+        given: Any = None,
+        along: str | None = None,
+        uncured: bool = False,
+    ) -> "Quantity":
         check_kind(spec, kind)
-        if kind in (*CURVES, *OF_STATES, "incidence", "count"):
+        has_series = spec.outcome.left.time is not None
+        if kind == "effective_dose":
+            along, at = checked_along(spec, along), 0.5 if at is None else at
+            if has_series:  # the curve's end is the share who will have the event
+                kind, along, uncured = "quantile", None, CURE in spec.distribution.modifiers
+        elif along is not None:
+            raise ValueError(f"{kind!r} takes no along=, which is for 'effective_dose'.")
+        of_series = has_series and kind in ("mean", "response")
+        if of_series and (given is not None or uncured):
+            raise ValueError(
+                f"On running totals {kind!r} is a count, which takes no given= or uncured=. For "
+                "the mean time to the event, ask for 'mean_time'."
+            )
+        kind = "mean" if kind == "mean_time" else kind
+        if uncured:
+            _check_uncured(spec, kind)
+        if kind in (*CURVES, *OF_STATES, "incidence", "count", "effective_dose"):
             at = _checked_points(kind, at)
         elif at is not None:
             raise ValueError(f"{kind!r} takes no at=.")
@@ -56,13 +86,13 @@ class Quantity:
             if not has_curves(spec) or not (kind in _TAKE_GIVEN or counts_histories):
                 raise ValueError(f"given= conditions event times on survival; {kind!r} is not one.")
             if isinstance(given, str) and given:
-                return cls(spec, kind, at, given)
+                return cls(spec, kind, at, given, uncured=uncured)
             if not (isinstance(given, Real) and 0 <= float(given) < np.inf):
                 raise ValueError(
                     "given= must be one finite time from 0, or the name of a column that has one "
                     "for each row."
                 )
-        return cls(spec, kind, at, float(given or 0.0))
+        return cls(spec, kind, at, float(given or 0.0), along, uncured, of_series)
 
     @property
     def points(self) -> Floats:
@@ -102,20 +132,22 @@ class Quantity:
 
     @property
     def is_count(self) -> bool:
-        return self.kind == "response" and self.spec.distribution.family.support.discrete
+        return self.kind == "response" and (
+            self.of_series or self.spec.distribution.family.support.discrete
+        )
 
     @property
     def of_individuals(self) -> bool:
         """Whether it describes an individual, and is not a count out of several."""
         if self.spec.distribution.family.support is Support.SUCCESSES:
             return self.kind not in ("mean", "response")
-        return self.kind != "count"
+        return self.kind != "count" and not self.of_series
 
     @property
     def _reads_response_terms(self) -> bool:
         """Whether it depends on the rows' trials() and trunc()."""
         is_time = self.spec.distribution.family.support is Support.TIME
-        is_total = self.kind == "count" and self.spec.outcome.histories is None
+        is_total = self.of_series or (self.kind == "count" and self.spec.outcome.histories is None)
         return is_total or (self.kind in ("mean", "response") and not is_time)
 
     @property
@@ -126,7 +158,8 @@ class Quantity:
         if not self._reads_response_terms:
             return []
         left = self.spec.outcome.left
-        return columns_of(*left.trials_nodes, left.window_lower, left.window_upper)
+        time = left.time if self.of_series else None
+        return columns_of(*left.trials_nodes, left.window_lower, left.window_upper, time)
 
     def given_times(self, frame: pd.DataFrame) -> Floats:
         """The time that each row is known to have survived."""
@@ -149,10 +182,14 @@ class Quantity:
         if self.kind == "response":
             if row_weight is not None:
                 raise ValueError("A single response cannot be standardised; ask for the 'mean'.")
-            values = simulate(self.spec.distribution, linear.sampled_values(rng), rows, rng)
-            return values[..., None]
+            distribution, values = self.spec.distribution, linear.sampled_values(rng)
+            if self.uncured:
+                distribution, values = distribution.inner, values[:-1]
+            return simulate(distribution, values, rows, rng)[..., None]
         if self.kind == "linear":
             eta = linear.values()[0][..., None]
+            is_dosed = self.spec.predictors[LOCATION].population.coding.is_dosed(linear.frame)
+            eta[:, ~is_dosed] *= np.inf  # a control is at the end of the curve
             return eta if row_weight is None else np.average(eta, 1, row_weight, keepdims=True)
         rows, only_location_differs = _simplified(linear, rows)
         shares = None if row_weight is None else row_weight / row_weight.sum()
@@ -161,8 +198,8 @@ class Quantity:
         def of_draws(draws: slice) -> Floats:
             if shares is not None and merges:
                 batch, merged = merge_rows(linear.at_draws(draws), shares)
-                return self._of_batch(batch, rows, merged, may_merge=True)
-            return self._of_batch(Batch.of(linear.at_draws(draws)), rows, shares)
+                return self.of_batch(batch, rows, merged, may_merge=True)
+            return self.of_batch(Batch.of(linear.at_draws(draws)), rows, shares)
 
         parts = chunks(linear.count, _MERGED_CELLS if merges else len(linear))
         return np.concatenate(map_pieces(of_draws, parts))
@@ -176,9 +213,9 @@ class Quantity:
         rows, only_location_differs = _simplified(linear, self.records(linear.frame))
         if not only_location_differs:
             return None
-        return Grid.of(linear, len(self.points), lambda batch: self._of_batch(batch, rows))
+        return Grid.of(linear, len(self.points), lambda batch: self.of_batch(batch, rows))
 
-    def _of_batch(
+    def of_batch(
         self, batch: Batch, rows: Records, shares: Floats | None = None, may_merge: bool = False
     ) -> Floats:
         """As `draws`, for one batch. `may_merge` is as in `mixtures`."""
@@ -189,8 +226,11 @@ class Quantity:
         for_tails = self.kind in ("hazard", "cumhaz") or is_probability or bool(self.given)
         # A row with a given time of its own is conditioned on it before the rows are averaged.
         is_by_row = isinstance(self.given, str)
+        if is_by_row and self.uncured and shares is not None:
+            raise ValueError("An average over the uncured takes one time in given=, not a column.")
         given = np.maximum(rows.window_lower, 0) if isinstance(self.given, str) else self.given
         for which, mixture in mixtures(batch, None if is_by_row else shares, may_merge, for_tails):
+            mixture = mixture.uncured() if self.uncured else mixture
             each = Curves(mixture, given)
             curves = AveragedCurves(each, shares) if is_by_row and shares is not None else each
             for position, point in enumerate(points):
@@ -213,6 +253,8 @@ class Quantity:
     ) -> Floats:
         distribution = mixture.distribution
         if self.kind in CURVES:
+            if distribution.family.support is Support.NON_NEGATIVE:  # at 0, the zeros have passed
+                point = max(point, float(np.finfo(float).tiny))
             return getattr(curves, self.kind)(point)
         if self.kind == "mean" and self.given:
             return curves.mean()
@@ -233,8 +275,17 @@ def parameter_values(distribution: Distribution, linear: list[Floats], name: str
     return dict(zip(distribution.links, natural, strict=True))[name]
 
 
+def _check_uncured(spec: Specification, kind: str) -> None:
+    if CURE not in spec.distribution.modifiers:
+        raise ValueError(
+            "uncured=True needs a model with a cured share. Add the formula 'cure ~ 1'."
+        )
+    if kind not in (*CURVES, "mean", "response"):
+        raise ValueError(f"uncured=True is for event times and their curves; {kind!r} is not one.")
+
+
 def _checked_points(kind: str, at: Any) -> Floats:
-    is_quantile = kind == "quantile"
+    is_quantile = kind in ("quantile", "effective_dose")
     if at is None:
         raise ValueError(f"{kind!r} needs {'probabilities' if is_quantile else 'times'} in at=.")
     at = np.atleast_1d(np.asarray(at, dtype=float))

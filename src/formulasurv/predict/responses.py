@@ -1,6 +1,7 @@
 """New responses, in the form that Bambi and ArviZ expect."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ def draw_responses(
     rng: np.random.Generator,
 ) -> Floats:
     """As `predict` draws them. `read_columns` gives the columns that hold trials and truncation."""
-    quantity = Quantity.of(spec, "response")
+    quantity = replace(Quantity.of(spec, "response"), of_series=False)  # Bambi's rows are records
     rows = quantity.records(read_columns(quantity.columns))
     values = simulate(spec.distribution, linear, rows, rng)
     return as_integers(values) if quantity.is_count else values

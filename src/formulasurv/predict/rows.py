@@ -31,7 +31,7 @@ def paths_for(
     spec, left = quantity.spec, quantity.spec.outcome.left
 
     def others(names: list[str]) -> list[str]:
-        return [name for name in names if name != to_be_set]
+        return [name for name in names if name not in (to_be_set, quantity.along)]
 
     needed = others(spec.predictor_columns(factors=False) + quantity.columns)
     if newdata is None:
@@ -39,6 +39,7 @@ def paths_for(
     # Each of these sets of columns is read only if the rows have all of it.
     optional = [path_columns(spec), columns_of(left.state)]
     optional += weighting_columns(spec) if averaged else []
+    optional += [columns_of(left.series)] if quantity.of_series else []
     if groups in (None, "fitted") or (groups == "new" and not averaged):
         optional += [others(factor.columns) for factor in spec.factors.values()]
     data = frames.as_frame(newdata, needed + [name for names in optional for name in names])

@@ -21,6 +21,7 @@ from formulasurv.helpers.arrays import Bools
 from formulasurv.likelihood import LOCATION
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.by_cause import by_cause
+from formulasurv.spec.controls import check_controls
 from formulasurv.spec.design import Design
 from formulasurv.spec.distribution_choice import FamilyChoice, choose_distribution, choose_family
 from formulasurv.spec.identifiability import check_identifiable
@@ -39,6 +40,7 @@ from formulasurv.spec.specification import Specification
 from formulasurv.spec.terms import SMOOTHS
 from formulasurv.spec.terms.spline_steps import with_varying_effects
 from formulasurv.spec.terms.term import Context
+from formulasurv.spec.zero_families import spelt_out
 
 
 class Saved(NamedTuple):
@@ -57,12 +59,13 @@ def specify(
     priors: Mapping[str, Any] | None,
     saved: Saved | None = None,
 ) -> Specification:
-    formulas, left, targets, sides = _parse(formula)
+    formulas, family = spelt_out(_as_list(formula), family)
+    left, targets, sides = _parse(formulas)
     left = weights_as_trials(left, family)
     formulas[0], left, data, frame = _read_data(formulas[0], left, sides, data)
     evaluator, stated = Evaluator(SMOOTHS), StatedPriors(priors)
 
-    chosen = choose_family(family, left, evaluator, frame)
+    chosen = choose_family(family, left, targets, evaluator, frame)
     # The outcome lacks its predictors, and the spline its knots, until each part is built.
     outcome, frame = read_outcome(left, chosen, evaluator, data, frame, _columns_of(sides))
 
@@ -83,6 +86,7 @@ def specify(
 
     spec = parts[0] if left.cause is None else Joint.of(outcome, parts)
     _check_names(spec)
+    check_controls(spec.parts[0])
     check_identifiable(spec)
     return spec
 
@@ -91,14 +95,17 @@ def _columns_of(sides: list[RightSide]) -> list[str]:
     return [name for side in sides for name in side.columns()]
 
 
-def _parse(formula: str | Sequence[str]) -> tuple[list[str], LeftSide, list[Node], list[RightSide]]:
-    """The texts, the response, what each further formula is for, and all the right sides."""
+def _as_list(formula: str | Sequence[str]) -> list[str]:
     texts = [formula] if isinstance(formula, str) else formula
     if not (isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts)):
         raise FormulaError("The formula comes first, as a string or a list of strings.")
-    (response, *targets), rights = zip(*map(parse_formula, texts), strict=True)
-    left = read_left_side(response)
-    return list(texts), left, targets, [read_right_side(right, SMOOTHS) for right in rights]
+    return list(texts)
+
+
+def _parse(formulas: list[str]) -> tuple[LeftSide, list[Node], list[RightSide]]:
+    """The response, what each further formula is for, and all the right sides."""
+    (response, *targets), rights = zip(*map(parse_formula, formulas), strict=True)
+    return read_left_side(response), targets, [read_right_side(right, SMOOTHS) for right in rights]
 
 
 def _read_data(

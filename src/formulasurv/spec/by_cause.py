@@ -5,7 +5,7 @@ from formulasurv.errors import DataError, listing, unknown
 from formulasurv.formula.right_side import RightSide
 from formulasurv.formula.syntax import Column, Literal, Node
 from formulasurv.likelihood import LOCATION
-from formulasurv.likelihood.modifiers import MODIFIERS
+from formulasurv.likelihood.modifiers import MODIFIER_PARAMETERS
 from formulasurv.spec.outcome.outcome import Outcome
 from formulasurv.spec.terms.spline_steps import steps_of
 
@@ -44,7 +44,9 @@ def _further_formulas(
     """By the cause that each is for, if it is for only one, and by its parameter."""
     family = outcome.distribution.family
     parameters = [p.name for p in family.parameters if p.name not in steps_of(family)]
-    meanings: dict[str, tuple[str | None, str]] = {n: (None, n) for n in [*parameters, *MODIFIERS]}
+    meanings: dict[str, tuple[str | None, str]] = {
+        n: (None, n) for n in [*parameters, *MODIFIER_PARAMETERS]
+    }
     meanings |= {f"{label}_{name}": (label, name) for label in labels for name in meanings}
     meanings |= {label: (label, LOCATION) for label in labels}
     found = {}

@@ -17,13 +17,16 @@ from formulasurv.data.levels import learn_levels, match_levels
 from formulasurv.data.text_cells import refuse_numbers_as_text
 from formulasurv.errors import DataError, listing
 from formulasurv.formula.right_side import Product, RightSide, term_name
-from formulasurv.formula.syntax import Node
-from formulasurv.helpers.arrays import Floats, Ints
+from formulasurv.formula.syntax import Call, Node
+from formulasurv.helpers.arrays import Bools, Floats, Ints
 from formulasurv.spec.names import INTERCEPT, Name
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 500_000_000
 MAX_CROSSED = 8
+_CONTROL_DISTANCE = 100
+"""How far below the lowest log dose a control stands, in ranges of the log doses. A curve whose
+linear predictor moves by only 0.2 over the doses is then within exp(-20) of its end."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +35,32 @@ class _Variable:
     """The labels of its columns; None for a single number."""
     levels: list[Any] | None = None
     is_logical: bool = False
+    control: float | None = None
+    """For the log of a dose, what stands for the log of zero."""
 
 
 _Block = tuple[tuple[Node, int], ...]
 """Variables to multiply, each with the number of leading columns to leave out."""
 
 
-class Coding:
-    """Treatment coding, of full rank wherever the data allow. As in R, a logical is a factor."""
+def is_log(node: Node) -> bool:
+    return isinstance(node, Call) and node.function.removeprefix("np.") in ("log", "log2", "log10")
 
-    def __init__(self, side: RightSide, evaluator: Evaluator, frame: pd.DataFrame) -> None:
-        self.intercept = side.intercept
+
+class Coding:
+    """Treatment coding, of full rank wherever the data allow. As in R, a logical is a factor.
+
+    With `allows_controls`, a term such as log(dose) takes a dose of 0 for the end of the curve.
+    """
+
+    def __init__(
+        self,
+        side: RightSide,
+        evaluator: Evaluator,
+        frame: pd.DataFrame,
+        allows_controls: bool = False,
+    ) -> None:
+        self.intercept, self._allows_controls = side.intercept, allows_controls
         self._evaluator = evaluator
         nodes = dict.fromkeys(node for term in side.terms for node in term)
         self._variables = {node: self._learn(node, frame) for node in nodes}
@@ -82,6 +100,15 @@ class Coding:
             if variable.levels is not None
         }
 
+    def controls(self, frame: pd.DataFrame) -> dict[Node, Bools]:
+        """For each log of a dose, the rows in which the dose is 0."""
+        doses = [node for node, own in self._variables.items() if own.control is not None]
+        return {node: self._evaluator.numbers(node, frame) == -np.inf for node in doses}
+
+    def is_dosed(self, frame: pd.DataFrame) -> Bools:
+        """The rows that are no controls, and so say where the variables lie."""
+        return ~np.any([np.zeros(len(frame), dtype=bool), *self.controls(frame).values()], axis=0)
+
     def products(self, figures: Mapping[Node, Floats]) -> Floats:
         """For each column, the product of a figure for each of its numeric variables."""
         values = {node: np.ones((1, len(v.labels or [0]))) for node, v in self._variables.items()}
@@ -111,7 +138,7 @@ class Coding:
         if np.ndim(values) == 2:
             return _Variable([str(column) for column in range(values.shape[1])])
         if values.dtype.kind not in "Ob":
-            return _Variable(None)
+            return _Variable(None, control=self._control(node, np.asarray(values)))
         levels = learn_levels(pd.Series(values), str(node))
         if values.dtype == object:
             refuse_numbers_as_text(values, str(node))
@@ -121,6 +148,15 @@ class Coding:
                 "to estimate. Remove it from the formula."
             )
         return _Variable([str(level) for level in levels], levels, values.dtype.kind == "b")
+
+    def _control(self, node: Node, values: Floats) -> float | None:
+        if (
+            not (self._allows_controls and is_log(node))
+            or len(np.unique(values[np.isfinite(values)])) < 2
+        ):
+            return None
+        dosed = values[np.isfinite(values)]
+        return float(dosed.min() - _CONTROL_DISTANCE * np.ptp(dosed))
 
     def _choose_blocks(self, terms: list[Product]) -> list[tuple[str, _Block]]:
         """Which levels each term keeps, so that no column is a sum of others, as in R."""
@@ -180,6 +216,8 @@ class Coding:
         if isinstance(values, pd.Series):
             values = as_numbers(values, str(node))
         numbers = np.asarray(values, dtype=float).reshape(len(frame), -1)
+        if (control := self._variables[node].control) is not None:
+            numbers = np.where(numbers == -np.inf, control, numbers)
         advice = "Correct or drop the row, or use a transformation that is defined there."
         bad = ~np.isfinite(numbers).all(axis=1)
         refuse_rows(bad, frame, f"The term {str(node)!r} must be finite", advice, numbers[:, 0])

@@ -24,9 +24,11 @@ def check_identifiable(spec: Specification) -> None:
                 "effect cannot be told from the intercept. Remove the group term."
             )
     for part in spec.parts:
-        at_risk = part.records.weight > 0 if spec.outcome.left.state else slice(None)
-        for predictor in part.predictors.values():
-            _check_columns(predictor.population, part.design.columns[predictor.population][at_risk])
+        at_risk = part.records.weight > 0 if spec.outcome.left.state else True
+        for term in (predictor.population for predictor in part.predictors.values()):
+            _check_columns(
+                term, part.design.columns[term][at_risk & term.coding.is_dosed(part.frame)]
+            )
         _warn_of_one_sided_arms(part)
 
 

@@ -75,6 +75,7 @@ class QuickFit:
         self._add_smooths(rows)
         start = np.array([priors.start[name] for name in self.names])
         self.centres = np.array([link.apply(v) for link, v in zip(self.links, start, strict=True)])
+        self.start = self.centres
 
     def _add_predictor(self, predictor: str, rows: Floats) -> None:
         spec, priors = self._spec, self._spec.priors
@@ -133,7 +134,8 @@ class QuickFit:
         """
         count = len(self.names)
         centres = np.append(self.centres, np.zeros(self._size - count))
-        values = np.append(start.values, start.effects) if start else centres
+        values = np.append(self.start, centres[count:])
+        values = np.append(start.values, start.effects) if start else values
         first_scales = {name: own.first_scale for name, own in self._shrunk.items()}
         scales = dict(start.scales) if start else first_scales
         precisions = np.zeros(self._size)

@@ -44,6 +44,13 @@ def _widen(spec: Specification) -> Specification:
     if spec.records.right_censored.all():  # nothing is determined
         return spec
     fit, priors = QuickFit(spec), spec.priors
+    if (start := _mode_without_controls(spec)) is not None:
+        fit.start = start
+        starts = zip(fit.names, fit.links, start, strict=True)
+        priors = replace(
+            priors, start=priors.start | {n: float(link.inverse(v)) for n, link, v in starts}
+        )
+        spec = replace(spec, priors=priors)
     mle = fit.estimate()
     if mle is None or _has_run_away(spec, fit, mle):
         return spec
@@ -60,6 +67,22 @@ def _widen(spec: Specification) -> Specification:
         if is_whole_fit or (is_location and not spec.distribution.domain.is_bounded):
             priors.start[name] = float(link.inverse(value))
     return replace(spec, priors=priors)
+
+
+def _mode_without_controls(spec: Specification) -> Floats | None:
+    """A place to start, if there are controls. At a slope of 0 they jump from one end of the curve
+    to the other, and no search gets away from that cliff."""
+    is_dosed = spec.predictors[LOCATION].population.coding.is_dosed(spec.frame)
+    if is_dosed.all():
+        return None
+    fit = QuickFit(spec.reweighted(spec.records.weight * is_dosed[spec.outcome.rows]))
+    priors = [spec.priors.scalars[name] for name in fit.names]
+    widths = [
+        _width(p, link) if isinstance(p, Prior) else np.inf
+        for p, link in zip(priors, fit.links, strict=True)
+    ]
+    mode = fit.estimate(np.array(widths))
+    return None if mode is None else mode.values
 
 
 def _has_run_away(spec: Specification, fit: QuickFit, mle: Estimates) -> bool:

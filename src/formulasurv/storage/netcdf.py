@@ -21,14 +21,16 @@ from formulasurv.inference import Effort, Posterior, Settings
 from formulasurv.inference.posterior import Run
 from formulasurv.likelihood import Family
 from formulasurv.predict.prediction import row_labels
-from formulasurv.spec import Specification
+from formulasurv.spec import Name, Specification
 from formulasurv.spec.build import Saved, specify
 from formulasurv.spec.distribution_choice import FamilyChoice
+from formulasurv.spec.zero_families import ZERO_FAMILIES
 from formulasurv.storage.columns import decode_column, decode_labels, encode_column, encode_labels
 from formulasurv.storage.migration import formulas_from_format_1, manifest_from_format_2
 from formulasurv.storage.priors import decode_priors, encode_priors, stated_names
+from formulasurv.storage.zero_migration import PsiMigration
 
-FORMAT = 3
+FORMAT = 4
 _MARK = "formulasurv_format"
 
 
@@ -160,8 +162,19 @@ def _rebuild(tree: xr.DataTree, manifest: dict[str, Any], own_family: Family | N
         if tree.attrs[_MARK] == 1:
             formulas = formulas_from_format_1(formulas, labelled)
         stated = {name for part in stored for name in stated_names(part["priors"])}
+        # From format 4 on, a file names the plain family.
+        migration = None
+        if manifest["family"] in ZERO_FAMILIES and families[0] == manifest["family"]:
+            migration = PsiMigration(manifest["family"], formulas)
+            formulas = migration.formulas
+            stated |= {Name(migration.renamed(name.variable), name.label) for name in stated}
         saved = Saved(stated, families)
         spec = specify(formulas, labelled, families[0], manifest["link"], None, saved)
+    if migration:
+        group = "posterior" if "posterior" in tree.children else "prior"
+        stored[0]["priors"], tree[group] = migration.convert(
+            spec, stored[0]["priors"], tree[group].to_dataset()
+        )
     frame = spec.frame.astype({name: object for name in text if name in spec.frame})
     parts = []
     for part, own in zip(spec.parts, stored, strict=True):

@@ -16,7 +16,7 @@ def encode_priors(spec: Specification) -> dict[str, Any]:
     """A file knows each predictor by its position. The keys are fixed by the file's format."""
     priors, predictors = spec.priors, list(spec.predictors)
     return {
-        "scalars": [[name, _encode(prior)] for name, prior in priors.scalars.items()],
+        "scalars": [[name, encode_prior(prior)] for name, prior in priors.scalars.items()],
         "shrunk": [item for item in spec.shrunk.items() if item[1][0] not in spec.vectors],
         "correlations": {name: prior.eta for name, prior in priors.correlations.items()},
         "centring": [[predictors.index(n), m.tolist()] for n, m in priors.centring.items()],
@@ -37,7 +37,7 @@ def stated_names(stored: dict[str, Any]) -> set[Name]:
 def decode_priors(stored: dict[str, Any], predictors: list[str]) -> Priors:
     return Priors(
         given={},
-        scalars={Name(*name): _decode(prior) for name, prior in stored["scalars"]},
+        scalars={Name(*name): decode_prior(prior) for name, prior in stored["scalars"]},
         correlations={name: LKJ(eta) for name, eta in stored["correlations"].items()},
         centring={
             predictors[index]: np.reshape(rows, (len(rows), len(rows)))
@@ -54,7 +54,7 @@ def decode_priors(stored: dict[str, Any], predictors: list[str]) -> Priors:
     )
 
 
-def _encode(prior: AnyPrior) -> dict[str, Any]:
+def encode_prior(prior: AnyPrior) -> dict[str, Any]:
     if not isinstance(prior, BambiPrior):
         return asdict(prior)
     arguments = {key: np.asarray(value) for key, value in prior.original.args.items()}
@@ -68,7 +68,7 @@ def _encode(prior: AnyPrior) -> dict[str, Any]:
     return {"pymc": prior.original.name, "arguments": numbers, **bounds}
 
 
-def _decode(stored: dict[str, Any]) -> AnyPrior:
+def decode_prior(stored: dict[str, Any]) -> AnyPrior:
     if "value" in stored:
         return Constant(stored["value"])
     bounds = stored["lower"], stored["upper"]

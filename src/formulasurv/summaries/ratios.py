@@ -89,8 +89,6 @@ def _for_whom(spec: Specification) -> str:
     family = spec.distribution.family
     if modifiers := spec.distribution.modifiers:
         return "".join(f" {modifier.formula_describes}" for modifier in modifiers)
-    if family.name == "zero_inflated_binomial":
-        return " in the count part"
     if family.support is not Support.TIME and spec.records.truncated.any():
         return " before truncation"
     return ""

@@ -11,26 +11,6 @@ from formulasurv.likelihood import Family, Parameter, Support
 UNSUPPORTED = ("categorical", "cumulative", "sratio", "multinomial", "dirichlet_multinomial")
 
 
-def _draw_hurdle_poisson(
-    rng: np.random.Generator, trials: Floats, mean: Floats, psi: Floats
-) -> Floats:
-    """PyMC rejects zeros, which fails for a small mean. Here the first event is placed within a
-    unit of time, by inversion, and those that follow it are counted."""
-    first = -np.log1p(rng.random(np.shape(mean)) * np.expm1(-mean))
-    later = rng.poisson(np.maximum(mean - first, 0))
-    return (1.0 + later) * (rng.random(np.shape(mean)) < psi)
-
-
-def _draw_hurdle_negativebinomial(
-    rng: np.random.Generator, trials: Floats, mean: Floats, alpha: Floats, psi: Floats
-) -> Floats:
-    """As for the Poisson, with a rate that is gamma and is updated by the first event."""
-    any_event = -np.expm1(-alpha * np.log1p(mean / alpha))
-    first = alpha * np.expm1(-np.log1p(-rng.random(np.shape(mean)) * any_event) / alpha)
-    later = rng.poisson(rng.gamma(alpha + 1, np.maximum(mean - first, 0) / (alpha + first)))
-    return (1.0 + later) * (rng.random(np.shape(mean)) < psi)
-
-
 def _family(
     name: str,
     support: Support,
@@ -47,19 +27,12 @@ def _family(
     return Family(name, support, location, links, mean, draw, parameters, log_density=log_density)
 
 
-def _scale(name: str, unit_power: int = 1) -> Parameter:
-    return Parameter(name, "exponential(1)", unit_power=unit_power)
-
-
-def _inflated(mean: Floats, *others: Floats) -> Floats:
-    return mean * others[-1]
+def _scale(name: str) -> Parameter:
+    return Parameter(name, "exponential(1)", unit_power=1)
 
 
 _REAL, _POSITIVE, _SHARE = ("identity", "log"), ("log", "identity"), ("logit", "probit", "cloglog")
-_PSI = Parameter("psi", "beta(2, 2)", "logit")
-_ALPHA = Parameter("alpha", "inv_gamma(1, 0.5)")
 _KAPPA = Parameter("kappa", "inv_gamma(1, 1)")
-_PART = "mean of the count part"
 
 BAMBI_FAMILIES = [
     _family(
@@ -106,56 +79,5 @@ BAMBI_FAMILIES = [
         Support.TIME,
         ("inverse_squared", "inverse", *_POSITIVE),
         (Parameter("lam", "exponential(0.05)", unit_power=1),),
-    ),
-    _family("zero_inflated_poisson", Support.COUNT, _POSITIVE, (_PSI,), _inflated, _PART),
-    _family(
-        "zero_inflated_negativebinomial",
-        Support.COUNT,
-        _POSITIVE,
-        (_ALPHA, _PSI),
-        _inflated,
-        _PART,
-    ),
-    _family(
-        "zero_inflated_binomial",
-        Support.SUCCESSES,
-        _SHARE,
-        (_PSI,),
-        _inflated,
-        "probability in the count part",
-    ),
-    _family(
-        "hurdle_poisson",
-        Support.COUNT,
-        _POSITIVE,
-        (_PSI,),
-        lambda mu, psi: psi * mu / -np.expm1(-mu),
-        _PART,
-        _draw_hurdle_poisson,
-    ),
-    _family(
-        "hurdle_negativebinomial",
-        Support.COUNT,
-        _POSITIVE,
-        (_ALPHA, _PSI),
-        lambda mu, alpha, psi: psi * mu / -np.expm1(-alpha * np.log1p(mu / alpha)),
-        _PART,
-        _draw_hurdle_negativebinomial,
-    ),
-    _family(
-        "hurdle_gamma",
-        Support.NON_NEGATIVE,
-        _POSITIVE,
-        (_ALPHA, _PSI),
-        _inflated,
-        "mean of the positive part",
-    ),
-    _family(
-        "hurdle_lognormal",
-        Support.NON_NEGATIVE,
-        ("log",),
-        (_scale("sigma", 0), _PSI),
-        lambda median, sigma, psi: psi * median * np.exp(sigma**2 / 2),
-        "median of the positive part",
     ),
 ]

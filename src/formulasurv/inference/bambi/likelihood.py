@@ -80,7 +80,7 @@ def custom_family(spec: Specification, linear_predictor: Callable[[str], Any]) -
             natural.append(bmb.backend.PyMCModel.INVLINKS[link](own) if is_linear else own)
         if distribution.family.kernel is not None:
             return RowLikelihood(spec)(pt.stack(linear))[0]
-        theirs = pymc_distribution(distribution.family.name, pt.as_tensor(records.trials), natural)
+        theirs = pymc_distribution(distribution.family.name, natural)
         return pm.logp(theirs, value) * records.weight
 
     def build(name: str, observed: Any, dims: Any, **parameters: Any) -> Any:

@@ -80,8 +80,9 @@ class BambiModel(bmb.Model):
         """`bambi.Model.compute_log_likelihood`, for a frame like the data and for either draws."""
         if not self._translation.is_native:
             raise NotImplementedError(
-                "Bambi cannot score censored, truncated, weighted or cure models, or families "
-                "that it lacks. Use the fit's own log_likelihood(), loo() or to_arviz()."
+                "Bambi cannot score censored, truncated or weighted rows, families that it lacks, "
+                "or a model with cure, zi, hu, floor or ceiling. Use the fit's own "
+                "log_likelihood(), loo() or to_arviz()."
             )
         tree = self._as_bambis(idata)
         super().compute_log_likelihood(tree, None if data is None else self._with_response(data))

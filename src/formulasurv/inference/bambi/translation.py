@@ -16,7 +16,6 @@ from bambi.defaults import get_builtin_family
 from bambi.defaults.families import BUILTIN_FAMILIES
 
 from formulasurv.data.levels import Factor
-from formulasurv.families.bambi.densities import LOG_MEDIAN
 from formulasurv.helpers.arrays import Floats
 from formulasurv.inference.bambi.columns import Columns
 from formulasurv.inference.bambi.likelihood import custom_family
@@ -83,7 +82,8 @@ class Translation:
             for group in predictor.groups:
                 terms += self._group(group, prefix, own)
             formulas.append(f"{left} ~ {' + '.join(terms)}")
-        link = "identity" if name in LOG_MEDIAN else distribution.link
+        # Bambi calls the log of a lognormal's median its mean, under an identity link.
+        link = "identity" if name == "lognormal" else distribution.link
         self.model = model_class(
             bmb.Formula(*formulas),
             self.columns.fitted(),

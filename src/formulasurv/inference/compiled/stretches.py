@@ -54,21 +54,28 @@ def outlier_stretches(
     `matrix` has the main predictor's centred columns, for these records.
     """
     family, own = spec.distribution.family, spec.records[records]
-    is_one_sided = one_sided(family.support, own)
+    population = spec.predictors[LOCATION].population
+    is_control = ~population.coding.is_dosed(spec.frame)[spec.outcome.rows[records]]
+    is_one_sided = one_sided(family.support, own) | is_control
     if spec.distribution.domain.is_bounded or not is_one_sided.any():
         return {}
     is_high = own.right_censored | (own.lower >= own.trials)
     direction = np.where(is_high != (family.ratio == "hazard"), 1.0, -1.0)
+    # A control fixes the sign of its row's whole slope, so of a coefficient only if it is alone.
+    start = [spec.priors.start.get(name, 0.0) for name in population.coefficients]
+    direction[is_control] = np.sign(matrix[is_control] @ start)
+    is_alone = np.ones(len(matrix), dtype=bool)
+    largest = np.abs(matrix[~is_control]).max(axis=0, initial=0)
+    is_alone[is_control] = (np.abs(matrix[is_control]) > 10 * largest).sum(axis=1) == 1
     stretches, unit = {}, spec.priors.plausible_changes[LOCATION]
-    names = spec.predictors[LOCATION].population.coefficients
-    for name, column in zip(names, matrix.T, strict=True):
+    for name, column in zip(population.coefficients, matrix.T, strict=True):
         deviations = column - np.median(column)
         distances = np.abs(deviations)
         if not distances.any():
             continue
         typical = np.median(distances[distances > 0])
-        is_outlying = distances > _OUTLYING * typical
+        is_outlying = (distances > _OUTLYING * typical) & is_alone
         signs = np.unique(np.sign(deviations[is_outlying]) * direction[is_outlying])
-        if len(signs) == 1 and is_one_sided[is_outlying].all():
+        if len(signs) == 1 and signs[0] and is_one_sided[is_outlying].all():
             stretches[name] = signs[0] * unit / typical, unit / distances.max()
     return stretches

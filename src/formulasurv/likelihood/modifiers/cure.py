@@ -34,7 +34,7 @@ def _with_cure(
 
 
 class Cure(Modifier):
-    parameter = Parameter("cure", "beta(1, 1)", "logit")
+    parameters = (Parameter("cure", "beta(1, 1)", "logit"),)
     formula_describes = "among the uncured"
     predictions_describe = "cured and uncured together"
     log_probability = staticmethod(_with_cure)

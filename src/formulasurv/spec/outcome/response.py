@@ -44,7 +44,7 @@ def read_response(
         records, rows = totals.records(*window, weight)
         return _inside_window(records, name, frame.iloc[rows]), rows, totals
 
-    floor = 0.0 if family.support is Support.TIME else -np.inf
+    floor = 0.0 if family.support in (Support.TIME, Support.NON_NEGATIVE) else -np.inf
     kind, value, end = read_censoring(side, value, evaluator, frame, floor)
     _check_values(name, value, kind, trials, family.support, frame)
     # A count of "y or more" lies above y - 1.
@@ -94,7 +94,8 @@ def read_window(
     if family.support is Support.TIME:
         problem = f"The entry time {str(side.window_lower)!r} cannot be negative"
         refuse_rows(np.isfinite(low) & (low < 0), frame, problem, "Use 0 for no delay.", low)
-        low = np.where(low == 0, -np.inf, low)
+    if family.support in (Support.TIME, Support.NON_NEGATIVE):
+        low = np.where(low <= 0, -np.inf, low)
     refuse_rows(~(low < high), frame, "The bounds of trunc() leave no values", "Check their order.")
     return low, high
 
@@ -214,7 +215,10 @@ def _check_values(
     require(np.isfinite(value), advice)
     if support is Support.TIME:
         require(value >= 0, "A time cannot be negative; check the start of the clock.")
-        advice = "If the event came before the first inspection, left-censor it at that time."
+        advice = (
+            "If the event came before the first inspection, left-censor it at that time. For true "
+            "zeros, use 'hurdle_gamma' or 'hurdle_lognormal'."
+        )
         require((value > 0) | (kind == RIGHT) | (kind == INTERVAL), advice)
     elif support.discrete:
         require(value >= 0, "A count cannot be negative.")

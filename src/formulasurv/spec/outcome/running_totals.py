@@ -26,7 +26,7 @@ class RunningTotals(Observation):
     Those who are lost between two inspections are censored at the first, where they were last seen.
     """
 
-    predictions = ("count",)
+    predictions = ("count", "effective_dose")
 
     measured: str
     """The name of the inspections' times."""

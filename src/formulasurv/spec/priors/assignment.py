@@ -78,7 +78,7 @@ class Assigner:
     ) -> None:
         self.stated, self.wider, self.priors = stated, dict(wider), Priors(stated.given)
         self.weight = np.bincount(rows, records.weight)
-        self._distribution, self._frame = distribution, frame
+        self._distribution, self.frame = distribution, frame
         self._response = response_scale(distribution, records, events)
         is_two_sided = ~one_sided(distribution.family.support, records)
         self._is_one_sided = np.bincount(rows, records.weight * is_two_sided) == 0
@@ -105,7 +105,12 @@ class Assigner:
         return replace(prior, arguments=tuple(value * factor for value in prior.arguments))
 
     def column_scales(self, coding: Coding, matrix: Floats) -> ColumnScales:
-        return column_scales(coding, matrix, self._frame, self.weight, self._is_one_sided)
+        weight = self.dosed_weight(coding)
+        return column_scales(coding, matrix, self.frame, weight, self._is_one_sided)
+
+    def dosed_weight(self, coding: Coding) -> Floats:
+        """The rows' weights, with none for controls, which lie at no finite log dose."""
+        return self.weight * coding.is_dosed(self.frame)
 
     def assign_scale(self, name: Name, mean: float) -> None:
         """To a standard deviation, whose default is exponential."""

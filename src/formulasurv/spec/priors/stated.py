@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulasurv.errors import FormulaError, PriorError, unknown
+from formulasurv.formula.foreign import parameter_advice
 from formulasurv.formula.parser import parse_formula
 from formulasurv.priors.notation import Stated, is_bambi_prior, read_prior
 from formulasurv.spec.names import Name
@@ -54,7 +55,8 @@ class StatedPriors:
     def refuse_unused(self) -> None:
         for key, (name, _) in self._by_key.items():
             if key not in map(_key, self._known):
-                raise PriorError(unknown("prior name", name, self._known))
+                advice = parameter_advice(str(name), self._known)
+                raise PriorError(unknown("prior name", name, self._known, advice))
 
 
 def without(stated: Mapping[str, Any], names: Iterable[Name]) -> dict[str, Any]:

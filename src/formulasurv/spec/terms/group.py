@@ -30,7 +30,9 @@ class Group(Term):
 
     def __init__(self, term: GroupTerm, factor: Factor, context: Context) -> None:
         self.factor, self.length = factor, len(factor.levels)
-        self.coding = Coding(term.effects, context.evaluator, context.frame)
+        self.coding = Coding(
+            term.effects, context.evaluator, context.frame, context.allows_controls
+        )
         names, prefix = self.coding.names, context.prefix
         if len(names) > MAX_EFFECTS:
             raise DataError(

@@ -27,7 +27,7 @@ class Population(Term):
 
     def __init__(self, side: RightSide, context: Context) -> None:
         self.predictor = context.predictor
-        self.coding = Coding(side, context.evaluator, context.frame)
+        self.coding = Coding(side, context.evaluator, context.frame, context.allows_controls)
         self.coefficients = self.summarised = [
             Name(context.prefix + term, label) for term, label in self.coding.names
         ]
@@ -57,7 +57,9 @@ class Population(Term):
             if sizes.is_trimmed and stated is None:
                 priors.trimmed.add(name)
             if at_means is not None:
-                centring[0] = np.average(columns, axis=0, weights=assigner.weight)
+                centring[0] = np.average(
+                    columns, axis=0, weights=assigner.dosed_weight(self.coding)
+                )
                 priors.centred.add(name)
             elif stated is not None:
                 centring[column] = np.eye(len(centring))[column]
@@ -71,7 +73,8 @@ class Population(Term):
         centred, plain = assigner.stated.find(Name(f"{name}_centered")), assigner.stated.find(name)
         if centred is not None and plain is not None:
             raise PriorError(f"Give a prior to '{name}' or to '{name}_centered', not to both.")
-        low, high = columns.min(axis=0), columns.max(axis=0)
+        dosed = columns[self.coding.is_dosed(assigner.frame)]
+        low, high = dosed.min(axis=0), dosed.max(axis=0)
         for column in np.flatnonzero((low > 0) | (high < 0))[1:]:
             if isinstance(plain, Between):
                 raise PriorError(

@@ -35,6 +35,11 @@ class Context:
     """The formula that it is in, as written."""
 
     @property
+    def allows_controls(self) -> bool:
+        """Whether the predictor is of a probability, whose curve has ends for controls to be at."""
+        return self.predictor == LOCATION and self.distribution.family.support.has_trials
+
+    @property
     def prefix(self) -> str:
         return self.cause_prefix + ("" if self.predictor == LOCATION else f"{self.predictor}_")
 
