@@ -1,5 +1,5 @@
-# Most targets set up .venv first. Choose the interpreter with `make PYTHON=python3.13 ...`.
-PYTHON ?= python3 python3.13 python3.12
+# Most targets set up .venv first. Choose the interpreter with `make PYTHON=/path/to/python3.14 ...`.
+PYTHON ?= python3.14
 BIN = .venv/bin
 LOWEST = .venv-lowest
 
@@ -29,18 +29,12 @@ benchmark: .venv/installed
 
 # The lowest declared version of Python and of each dependency, in a fresh environment.
 lowest:
-	python3.12 -m venv --clear $(LOWEST)
+	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct '.[dask]'
 	$(LOWEST)/bin/python tests/lowest_versions.py
 
 .venv/installed: pyproject.toml
-	@for python in $(PYTHON); do \
-	    $$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
-	        && exec $$python -m venv .venv; \
-	done; \
-	echo "formulasurv needs Python 3.12 or later, and none of these is: $(PYTHON)." >&2; \
-	echo "Install one, then run: make PYTHON=/path/to/python3.12 $(MAKECMDGOALS)" >&2; \
-	exit 1
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@

@@ -34,8 +34,6 @@ def test_compare_agrees_with_arviz(beetles, beetle_fit):
     theirs = az.compare({name: fit.loo() for name, fit in fits.items()}, round_to="none")
     assert list(ours) == ["elpd", "se", "elpd_diff", "se_diff", "weight", "dse"]
     assert list(ours.index) == list(theirs.index)
-    # ArviZ divides this one variance by n; we divide both by n - 1, as R's loo does.
-    theirs["dse"] *= np.sqrt(30 / 29)
     assert_allclose(ours.iloc[:, :4], theirs[["elpd", "se", "elpd_diff", "dse"]], atol=1e-9)
     assert_allclose(ours["weight"], theirs["weight"], atol=0.01)
 
@@ -61,7 +59,6 @@ def test_arviz_compares_weighted_fits_as_we_do(discs, response, individuals):
     assert scores["pooled"].n_data_points == count
     for given in (scores, trees):
         theirs = az.compare(given, round_to="none").loc[ours.index]
-        theirs["dse"] *= np.sqrt(count / (count - 1))
         columns = ["elpd", "se", "elpd_diff", "dse", "weight"]
         assert_allclose(ours[columns], theirs[columns], atol=0.01)
 

@@ -146,7 +146,7 @@ def test_a_syntax_error_points_at_the_place(data, marked, says):
         ("y ~ poly(x, 1000000000)", "distinct values"),
         ("y ~ C(x):C(z)", "limits are 2,000 columns"),
         ("y ~ (1|g) + (x|g)", "Two group terms"),
-        (["y ~ x", "shape ~ x"], "has none"),
+        (["y ~ x", "shape ~ x"], "one of 'zi', 'hu'"),
         ("y ~ 0", "no parameters"),
     ],
     ids=range(9),
@@ -189,7 +189,7 @@ def test_any_text_is_a_model_or_our_own_error(data):
         try:
             fs.Model("".join(text), data, "poisson")
             built += 1
-        except (FormulaError, DataError):
+        except FormulaError, DataError:
             pass
     assert 100 < built < 2000
 

@@ -123,7 +123,7 @@ class Calibration:
     def __repr__(self) -> str:
         return self.verdict
 
-    def plot(self) -> "plots.Figure":
+    def plot(self) -> plots.Figure:
         """Plot how far each quantity's ranks are from uniform.
 
         If the computation is right, all the curves stay inside their bands in 99% of runs.

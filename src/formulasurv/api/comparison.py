@@ -175,7 +175,7 @@ class PoolingComparison:
             return False
         return nests(spec.design.codes[self.group], spec.outcome.histories.spells.subject)
 
-    def plot(self, *, prob: float = PROB) -> "plots.Figure":
+    def plot(self, *, prob: float = PROB) -> plots.Figure:
         """Plot both tables' scores, and how partial pooling shrinks each group's effect.
 
         Parameters

@@ -35,7 +35,7 @@ class FitPlots:
         prob: float = PROB,
         seed: int | None = None,
         ax: Any = None,
-    ) -> "plots.Axes | plots.Figure":
+    ) -> plots.Axes | plots.Figure:
         """Plot whether data simulated from the fit look like the real data.
 
         This posterior predictive check compares empirical cumulative distribution functions
@@ -88,7 +88,7 @@ class FitPlots:
 
     def plot_pit(
         self, *, prob: float = PROB, seed: int | None = None, ax: Any = None
-    ) -> "plots.Axes | plots.Figure":
+    ) -> plots.Axes | plots.Figure:
         """Plot whether each observation agrees with its prediction from all the others.
 
         The predicted probability of a value below the observed one is called the probability
@@ -132,8 +132,8 @@ class FitPlots:
         predictive: bool = True,
         prob: float = PROB,
         seed: int | None = None,
-        ax: "plots.Axes | None" = None,
-    ) -> "plots.Axes":
+        ax: plots.Axes | None = None,
+    ) -> plots.Axes:
         """Plot the data against a predictor, with bands for the expected value and a new one.
 
         Other predictors are held at their median or commonest value, which the title gives.
@@ -181,7 +181,7 @@ class FitPlots:
         groups: str | None = None,
         prob: float = PROB,
         ax: Any = None,
-    ) -> "plots.Axes | plots.Figure":
+    ) -> plots.Axes | plots.Figure:
         """Plot any fitted curve over time, over the data's own estimate of it.
 
         That estimate is Kaplan-Meier's, Turnbull's, Aalen-Johansen's or Nelson-Aalen's, as suits
@@ -229,8 +229,8 @@ class FitPlots:
         by: By = None,
         groups: str | None = None,
         prob: float = PROB,
-        ax: "plots.Axes | None" = None,
-    ) -> "plots.Axes":
+        ax: plots.Axes | None = None,
+    ) -> plots.Axes:
         """Plot fitted survival curves over the data's Kaplan-Meier curves.
 
         Each fitted curve is averaged over its level's rows. Interval-censored data get Turnbull's
@@ -272,7 +272,7 @@ class FitPlots:
         groups: str | None = None,
         prob: float = PROB,
         ax: Any = None,
-    ) -> "plots.Axes | plots.Figure":
+    ) -> plots.Axes | plots.Figure:
         """Plot the hazard: the rate of the event among those who have not yet had it.
 
         These are the hazards of the fitted curves that `plot_survival` draws.
@@ -312,7 +312,7 @@ class FitPlots:
         by: By = None,
         prob: float = PROB,
         ax: Any = None,
-    ) -> "plots.Axes | plots.Figure":
+    ) -> plots.Axes | plots.Figure:
         """Plot a hazard ratio over time, in a group whose effects are zero.
 
         Other predictors are held at their median or commonest value, which the title gives.
@@ -352,7 +352,7 @@ class FitPlots:
 
     def plot_groups(
         self, group: str | None = None, *, prob: float = PROB, ax: Any = None
-    ) -> "plots.Axes | plots.Figure":
+    ) -> plots.Axes | plots.Figure:
         """Plot each group's effect with its interval, like `dotplot(ranef())` in lme4.
 
         A grey band shows the range expected for a new group.
@@ -382,7 +382,7 @@ class FitPlots:
         effects = parameters.level_effects(self._posterior, group, prob)
         return plots.draw_effects({"": effects}, prob, ax)
 
-    def plot_pairs(self, names: Sequence[str] | None = None) -> "plots.Figure":
+    def plot_pairs(self, names: Sequence[str] | None = None) -> plots.Figure:
         """Plot the draws of each pair of parameters, to see which are hard to tell apart.
 
         Divergent draws, where the sampler lost accuracy, are orange.
@@ -408,8 +408,8 @@ class FitPlots:
         return plots.draw_pairs(draws, self._posterior.diverging)
 
     def plot_parallel(
-        self, names: Sequence[str] | None = None, *, ax: "plots.Axes | None" = None
-    ) -> "plots.Axes":
+        self, names: Sequence[str] | None = None, *, ax: plots.Axes | None = None
+    ) -> plots.Axes:
         """Plot each draw as a line through the parameters, to see where the sampler had trouble.
 
         Divergent draws, where it lost accuracy, are orange. Look for a parameter at which they
@@ -438,7 +438,7 @@ class FitPlots:
         draws = parameters.named_draws(self._posterior, names, most=20, effects=True)
         return plots.draw_parallel(draws, self._posterior.diverging, ax)
 
-    def plot_trace(self, names: Sequence[str] | None = None) -> "plots.Figure":
+    def plot_trace(self, names: Sequence[str] | None = None) -> plots.Figure:
         """Plot each chain's draws in order, to see whether the chains agree.
 
         They should overlap, with no trends and no flat stretches. Crosses mark divergent draws,

@@ -139,7 +139,7 @@ class Model:
         target_accept: float | None = None,
         cores: int | None = None,
         progress: bool = True,
-    ) -> "Fit[Model]":
+    ) -> Fit[Model]:
         """Fit the model, by drawing plausible values of its parameters from the posterior.
 
         You get a warning if the draws cannot be trusted, or if the data contradict a prior.
@@ -193,7 +193,7 @@ class Model:
             warn(str(diagnosis))
         return result
 
-    def prior_predictive(self, *, draws: int = 1000, seed: int | None = None) -> "Fit[Model]":
+    def prior_predictive(self, *, draws: int = 1000, seed: int | None = None) -> Fit[Model]:
         """Draw from the priors alone, to see whether they allow data like yours.
 
         Parameters
@@ -265,7 +265,7 @@ class Model:
         settings = Settings(draws, chains, fresh_seed(seed), **options)
         return Calibration(*calibration_ranks(self._spec, replicates, settings, executor))
 
-    def plot_data(self, *, by: By = None, hue: By = None) -> "plots.Figure":
+    def plot_data(self, *, by: By = None, hue: By = None) -> plots.Figure:
         """Plot the responses alone, in strips and as empirical distribution functions (ECDFs).
 
         Censored rows are hollow points, and the curves allow for the censoring.
@@ -309,7 +309,7 @@ def fit(
     target_accept: float | None = None,
     cores: int | None = None,
     progress: bool = True,
-) -> "Fit[Model]":
+) -> Fit[Model]:
     """Fit a Bayesian mixed model of event times, counts or measurements.
 
     The result holds the posterior as draws, each a plausible set of values for all the parameters.
@@ -441,7 +441,7 @@ def prior_predictive(
     priors: Mapping[str, Any] | None = None,
     draws: int = 1000,
     seed: int | None = None,
-) -> "Fit[Model]":
+) -> Fit[Model]:
     """Draw from a model's priors alone, to see whether they allow data like yours.
 
     This is short for `Model(...).prior_predictive(...)`.
@@ -485,7 +485,7 @@ def prior_predictive(
     return model.prior_predictive(draws=draws, seed=seed)
 
 
-def load(path: str | PathLike[str], *, family: Family | None = None) -> "Fit[Model]":
+def load(path: str | PathLike[str], *, family: Family | None = None) -> Fit[Model]:
     """Open a fit that `Fit.save` wrote, in this release or an earlier one.
 
     Nothing is sampled again, and no code in the file is run.

@@ -78,7 +78,7 @@ class _PriorScale:
     quantiles: Floats
 
     @staticmethod
-    def of(prior: Prior | BambiPrior) -> "_PriorScale | None":
+    def of(prior: Prior | BambiPrior) -> _PriorScale | None:
         probabilities = special.ndtr(_Z_GRID)
         if isinstance(prior, Prior):
             return _PriorScale(prior, prior.quantile(probabilities))

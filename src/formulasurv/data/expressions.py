@@ -92,7 +92,7 @@ class Evaluator:
                     return self._call(node, frame)
                 assert isinstance(node, Operation)
                 return self._operate(node, frame)
-            except (DataError, FormulaError):
+            except DataError, FormulaError:
                 raise
             except (TypeError, ValueError, IndexError) as error:
                 raise node.place.error(f"Cannot compute {node}: {error}") from error

@@ -178,7 +178,7 @@ class _Baseline:
         if cells <= _INTERPOLATED or any(values[0].size > 1 for values in others):
             # Over the eighth root of the survival probability, the integrand has no sharp peak.
             terms = (self.inverse_survival(8 * np.log(u), rate, *others) * 8 * u**7 for u in NODES)
-            return np.asarray(sum(map(np.multiply, WEIGHTS, terms)))
+            return np.asarray(sum(map(np.multiply, WEIGHTS, terms, strict=True)))
         # Within a draw the log mean is a smooth function of the log rate alone.
         logs = np.log(rate).reshape(len(rate), cells)
         centre, reach = (logs.max(axis=1) + logs.min(axis=1)) / 2, np.ptp(logs, axis=1) / 2 + 1e-9

@@ -18,7 +18,7 @@ Product = tuple[Node, ...]
 
 @dataclass(frozen=True)
 class GroupTerm:
-    effects: "RightSide"
+    effects: RightSide
     factor: Product
     correlated: bool
 
@@ -53,7 +53,7 @@ class RightSide:
         nodes += [node for group in self.groups for node in group.factor if factors]
         return columns_of(*nodes)
 
-    def with_terms(self, terms: Iterable[Product], source: Node) -> "RightSide":
+    def with_terms(self, terms: Iterable[Product], source: Node) -> RightSide:
         """With those of these terms that it lacks. An error points at `source`."""
         return replace(self, terms=sorted(_combine("+", self.terms, list(terms), source), key=len))
 

@@ -40,7 +40,7 @@ class Settings:
     def threads(self) -> int:
         return self.cores or os.cpu_count() or 1
 
-    def for_task(self, number: int) -> "Settings":
+    def for_task(self, number: int) -> Settings:
         """For one of many quiet fits, each with a seed that depends on its number alone."""
         return replace(self, seed=fresh_seed([self.seed, number]), progress=False)
 

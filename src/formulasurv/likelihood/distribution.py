@@ -46,15 +46,15 @@ class Modifier(ABC):
     def suits(self, family: Family) -> bool: ...
 
     @abstractmethod
-    def mean(self, inner: "Distribution", *values: Floats) -> Floats: ...
+    def mean(self, inner: Distribution, *values: Floats) -> Floats: ...
 
     @abstractmethod
     def draw(
-        self, inner: "Distribution", rng: np.random.Generator, trials: Floats, *values: Floats
+        self, inner: Distribution, rng: np.random.Generator, trials: Floats, *values: Floats
     ) -> Floats: ...
 
     def inverse_survival(
-        self, inner: "Distribution", log_survival: Floats, *values: Floats
+        self, inner: Distribution, log_survival: Floats, *values: Floats
     ) -> Floats:
         """Only a modifier of a continuous family needs it."""
         raise NotImplementedError(f"Models with {self} have no quantiles.")
@@ -106,6 +106,6 @@ class Distribution:
         return self.family.inverse_survival(log_survival, *values)
 
     @property
-    def inner(self) -> "Distribution":
+    def inner(self) -> Distribution:
         """Without its outermost modifier."""
         return replace(self, modifiers=self.modifiers[:-1])

@@ -116,7 +116,7 @@ def _checksum(name: str, code: bytes) -> bytes:
 def _read(name: str) -> bytes | None:
     try:
         content = (_folder() / name).read_bytes()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     checksum, code = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
     return code if checksum == _checksum(name, code) else None
@@ -129,7 +129,7 @@ def _write(name: str, code: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)  # in a shared folder, the damaged file may be another user's
         path.write_bytes(_checksum(name, code) + code)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         _say_once(
             "the compiled code cannot be saved, so each session will compile it again. "
             "Set NUMBA_CACHE_DIR to a folder that you can write to."

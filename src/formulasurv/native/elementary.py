@@ -41,7 +41,7 @@ def _mapped_erfc(t: Any) -> Any:
 
 _ATANH_SERIES = _shortened(Polynomial(2 / np.arange(1, 61, 2)), 12, 0, 1 / 9)
 _ERFC_LOW, _ERFC_HIGH = itertools.batched(
-    _shortened(Chebyshev.interpolate(_mapped_erfc, 23), 24, -1, 1), 12
+    _shortened(Chebyshev.interpolate(_mapped_erfc, 23), 24, -1, 1), 12, strict=True
 )
 
 

@@ -59,7 +59,7 @@ class Quantity:
         given: Any = None,
         along: str | None = None,
         uncured: bool = False,
-    ) -> "Quantity":
+    ) -> Quantity:
         check_kind(spec, kind)
         has_series = spec.outcome.left.time is not None
         if kind == "effective_dose":

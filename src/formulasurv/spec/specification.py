@@ -32,11 +32,11 @@ class Specification:
     priors: Priors
 
     @property
-    def parts(self) -> Sequence["Specification"]:
+    def parts(self) -> Sequence[Specification]:
         """The models that share no parameter: one for each cause or transition, or just this."""
         return [self]
 
-    def with_parts(self, parts: Sequence["Specification"]) -> "Specification":
+    def with_parts(self, parts: Sequence[Specification]) -> Specification:
         return parts[0]
 
     @property
@@ -128,11 +128,11 @@ class Specification:
                 result |= dict(zip(names, combined, strict=True))
         return result
 
-    def reweighted(self, weight: Floats) -> "Specification":
+    def reweighted(self, weight: Floats) -> Specification:
         """The same model, priors and bases, with other weights on its records."""
         records = replace(self.records, weight=np.asarray(weight, dtype=float))
         return self.with_outcome(replace(self.outcome, records=records))
 
-    def with_outcome(self, outcome: Outcome) -> "Specification":
+    def with_outcome(self, outcome: Outcome) -> Specification:
         """The same model, priors and bases, for other records."""
         return replace(self, outcome=outcome)

@@ -117,5 +117,5 @@ def _have_same_columns(rights: list[Node], numeric: list[Node], data: pd.DataFra
             Coding(side, Evaluator(), data).names == Coding(other, Evaluator(), data).names
             for side, other in zip(_coded_sides(rights), _coded_sides(numeric), strict=True)
         )
-    except (DataError, FormulaError):  # such as a constant logical, which is no factor
+    except DataError, FormulaError:  # such as a constant logical, which is no factor
         return False

@@ -101,7 +101,7 @@ def read(path: Path, own_family: Family | None) -> Posterior:
     try:
         with path.open("rb") as stream:
             tree = xr.load_datatree(stream, engine="h5netcdf")
-    except (FileNotFoundError, IsADirectoryError, PermissionError):
+    except FileNotFoundError, IsADirectoryError, PermissionError:
         raise
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise ValueError(f"{path} is cut short, damaged, or not a netCDF file: {error}") from error

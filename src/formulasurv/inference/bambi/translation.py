@@ -158,7 +158,7 @@ class Translation:
         return [str(has_intercept), *map(_quoted, labels[has_intercept:])]
 
     def _smooth(self, smooth: Smooth, prefix: str, priors: dict[str, Any]) -> str:
-        """Bambi 0.21 cannot build its own hsgp() with PyMC 6.5, so any basis is a plain term."""
+        """Bambi 0.22 cannot build its own hsgp() with PyMC 6.5, so any basis is a plain term."""
         function = f"{smooth.function}{len(self._namespace)}"
         self._namespace[function] = np.asarray
         basis = self.columns.add_predictor(f"{function}_basis", lambda rows: rows.columns[smooth])

@@ -24,7 +24,7 @@ class Approximation(NamedTuple):
     linear_term: Floats
     """r."""
 
-    def towards(self, other: "Approximation", step: float) -> "Approximation":
+    def towards(self, other: Approximation, step: float) -> Approximation:
         if step == 1:
             return other
         pairs = zip(self, other, strict=True)

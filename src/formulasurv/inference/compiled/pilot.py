@@ -52,7 +52,7 @@ def pilot_fit(layout: Layout) -> tuple[WhitenedDensity, Floats]:
 class _Pilot:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.count = layout, len(layout.coefficients)
-        quantiles = list(map(_prior_quantiles, layout.prior_table, layout.priors))
+        quantiles = list(map(_prior_quantiles, layout.prior_table, layout.priors, strict=True))
         below, self.medians, above = np.transpose(quantiles)
         self.prior_sds = np.where(above > below, (above - below) / 2, 1.0)
         self.design, self.offset = _design(layout)

@@ -73,7 +73,7 @@ class Expectation:
         # What the times alone determine is worked out for each piece, so pieces have many draws.
         rows_each = len(courses.paths.frame) // len(courses)
         each = max(size * min(courses.count, _DRAWS_TOGETHER), rows_each * courses.count // 4)
-        for parts in batched(chunks(len(courses), each), _PIECES_HELD):
+        for parts in batched(chunks(len(courses), each), _PIECES_HELD, strict=False):
             yield from map_pieces(of_subjects, parts)
 
     def _over_nodes(

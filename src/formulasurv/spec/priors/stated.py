@@ -28,7 +28,7 @@ class StatedPriors:
         self._known: list[str] = []
         self._prefix = ""
 
-    def for_cause(self, prefix: str) -> "StatedPriors":
+    def for_cause(self, prefix: str) -> StatedPriors:
         """A view that shares this one's memory."""
         view = copy(self)
         view._prefix = prefix
