@@ -24,6 +24,19 @@ def reference_cases(name):
     return {case["name"]: case for case in json.loads(path.read_text())} if path.exists() else {}
 
 
+def answers(name):
+    return pd.DataFrame(json.loads((SHARED / "reference/answers.json").read_text())[name]["values"])
+
+
+def assert_agrees(name, ours):
+    """`ours` has an `estimate`, and the columns that tell the answers apart."""
+    theirs = answers(name).replace({"(s0)": "event-free"})
+    theirs = theirs.astype({"at": float} if "at" in theirs else {})
+    both = theirs.merge(ours, on=[c for c in theirs if c not in ("estimate", "se")])
+    assert len(both) == len(theirs)
+    assert ((both["estimate_x"] - both["estimate_y"]).abs() < both["se"]).all(), both
+
+
 def reference_model(case):
     data = shared_data(case["data"])
     data = data.query(case["query"]) if case.get("query") else data

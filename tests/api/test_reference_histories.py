@@ -1,28 +1,12 @@
 """Histories on real data, against R's survival package."""
 
-import json
-
-import pandas as pd
 import pytest
-from support import SHARED, needs_shared, shared_data
+from support import assert_agrees, needs_shared, shared_data
 
 import formulasurv as fs
 
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:Dropped")]
 PBC = "Surv(tstart, tstop, death) | subject(id) ~ age + edema"
-
-
-def answers(name):
-    return pd.DataFrame(json.loads((SHARED / "reference/answers.json").read_text())[name]["values"])
-
-
-def assert_agrees(name, ours):
-    """`ours` has an `estimate`, and the columns that tell the answers apart."""
-    theirs = answers(name).replace({"(s0)": "event-free"})
-    theirs = theirs.astype({"at": float} if "at" in theirs else {})
-    both = theirs.merge(ours, on=[c for c in theirs if c not in ("estimate", "se")])
-    assert len(both) == len(theirs)
-    assert ((both["estimate_x"] - both["estimate_y"]).abs() < both["se"]).all(), both
 
 
 def coefficients(fit):

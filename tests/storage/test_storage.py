@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import subprocess
 import sys
 
@@ -201,3 +202,24 @@ fit.save(sys.argv[1])
     assert len(list(path.parent.glob(".*.partial"))) == 1
     assert path.read_bytes() == before
     assert np.isfinite(fs.load(path).summary()["mean"]).all()
+
+
+@pytest.mark.parametrize(("name", "zeros"), [("psi_formula", "zi"), ("psi_scalar", "hu")])
+def test_bambis_psi_and_alpha_are_converted(name, zeros, tmp_path):
+    expected = json.loads((FIXTURES / "psi.json").read_text())[name]
+    old = fs.load(FIXTURES / f"{name}.nc")
+    old.save(tmp_path / "again.nc")
+    for fit in (old, fs.load(tmp_path / "again.nc")):
+        mean, zero, shape = (
+            fit.predict_draws(kind).mean(["chain", "draw"])[:5] for kind in ("mean", zeros, "shape")
+        )
+        assert_allclose([mean, 1 - zero, shape], [expected[k] for k in ("mean", "psi", "alpha")])
+        assert_allclose(fit.log_likelihood().sum("row")[0, :5], expected["log_likelihood"])
+    # A stated normal(1, 0.5) is mirrored. The logit of a beta(2, 2) has an sd of 1.136.
+    assert re.search(r"zi_x +~ normal\(-1, 0.5\)|hu_Intercept ~ normal\(0, 1.13", str(old.model))
+
+
+def test_a_converted_fit_can_be_fitted_again():
+    old = fs.load(FIXTURES / "psi_scalar.nc")
+    before, after = old.summary(), old.model.fit(seed=1).summary()
+    assert (abs(after["median"] - before["median"]) < after["sd"]).all()

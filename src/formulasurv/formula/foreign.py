@@ -159,6 +159,4 @@ def parameter_advice(name: str, known: Iterable[str]) -> str | None:
         )
     if theirs == "alpha" and "shape" in ours:
         return "Bambi's alpha is called shape here."
-    if name in ("zi", "hu", "floor", "ceiling", "cure") and name in ours:
-        return f"{name} has a formula, so its prior is for {name}_Intercept, on the logit scale."
     return None

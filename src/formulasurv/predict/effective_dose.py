@@ -27,7 +27,7 @@ from formulasurv.predict.typical import is_categorical
 from formulasurv.spec import Design, Linear, Specification
 from formulasurv.spec.coding import is_log
 
-_FINE_STEPS = 128
+_FINE_STEPS, _STEPS_IF_STRAIGHT = 256, 32
 _BEYOND = 2.0 ** np.arange(-6, 21)
 """Where the grid goes on past each end of the tested values, in lengths of their range."""
 _LARGEST_LOG = 690.0
@@ -87,14 +87,17 @@ class Axis:
         if is_straight and not has_slopes:
             inside, beyond = self._knots[::4], _BEYOND[6::4]
         else:
-            steps = np.linspace(0, 1, 1 + (_FINE_STEPS // 4 if is_straight else _FINE_STEPS))
+            steps = np.linspace(0, 1, 1 + (_STEPS_IF_STRAIGHT if is_straight else _FINE_STEPS))
             by_rank = np.interp(steps, np.linspace(0, 1, len(self._knots)), self._knots)
             inside, beyond = np.append(by_rank, np.linspace(low, high, len(steps))), _BEYOND
             # A term such as sqrt(x) ends at zero, which the steps past the range would skip.
             inside = inside if self.is_logged or low <= 0 else np.append(inside, low * steps[::4])
         grid = np.unique(np.r_[inside, low - (high - low) * beyond, high + (high - low) * beyond])
         grid = np.unique(grid.clip(-_LARGEST_LOG, _LARGEST_LOG)) if self.is_logged else grid
-        return grid[self._is_defined(self.natural(grid))]
+        # The curve ends where a term has no value, even if it has one again further on.
+        gaps = grid[~self._is_defined(self.natural(grid))]
+        first, last = gaps[gaps < low].max(initial=-np.inf), gaps[gaps > high].min(initial=np.inf)
+        return np.setdiff1d(grid[(first < grid) & (grid < last)], gaps)
 
     @property
     def tested_ends(self) -> Floats:
@@ -104,8 +107,9 @@ class Axis:
     def _is_defined(self, values: Floats) -> Floats:
         frame, is_defined = pd.DataFrame({self.name: values}), np.ones(len(values), dtype=bool)
         for part in (part for node in self._nodes for part in node.walk()):
-            is_function = (
-                isinstance(part, Call) and part.function.removeprefix("np.") in ELEMENTWISE
+            is_function = isinstance(part, Call) and part.function.removeprefix("np.") in (
+                *ELEMENTWISE,
+                "I",
             )
             if is_function and columns_of(part) == [self.name]:
                 is_defined &= np.isfinite(self.spec.evaluator.numbers(part, frame))

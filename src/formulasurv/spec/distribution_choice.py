@@ -73,7 +73,9 @@ def _check_targets(family: Family, suited: list[Modifier], targets: list[Node]) 
     for count, target in enumerate(targets):
         if not isinstance(target, Column) or target.name not in allowed:
             options = f"one of {listing(allowed)}" if allowed else "a parameter, and it has none"
-            advice = parameter_advice(str(target), [*map(str, targets), *allowed])
+            advice = parameter_advice(
+                str(target), [*(n for n in map(str, targets) if n in allowed), *allowed]
+            )
             raise target.place.error(
                 advice or f"A further formula of the {family.name} family is for {options}."
             )

@@ -56,6 +56,8 @@ class StatedPriors:
         for key, (name, _) in self._by_key.items():
             if key not in map(_key, self._known):
                 advice = parameter_advice(str(name), self._known)
+                if f"{name}_Intercept" in self._known:
+                    advice = f"It has a formula, so give a prior for {name}_Intercept, on the link's scale."
                 raise PriorError(unknown("prior name", name, self._known, advice))
 
 
