@@ -137,3 +137,11 @@ def test_a_hurdle_on_amounts_works_with_all_that_follows_a_fit(tmp_path):
 def test_what_cannot_be_fitted_gets_its_replacement(formulas, family, priors, message):
     with pytest.raises(ValueError, match=message):
         fs.Model(formulas, {"y": [0, 1, 4, 0], "x": [1, 2, 3, 5]}, family, priors=priors)
+
+
+def test_data_with_no_extra_zeros_fit_cleanly_and_quietly():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(300) % 10, "y": rng.negative_binomial(3, 0.3, 300)})
+    fit = fs.fit(["y ~ 1 + (1|g)", "zi ~ 1 + (1|g)"], data, "negativebinomial", seed=1)
+    assert (fit.diagnose().ok, fit.diagnose().conflicts) == (True, ())
+    assert fit.predict("zi", {})["upper"].item() < 0.05

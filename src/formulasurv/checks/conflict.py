@@ -21,6 +21,7 @@ from formulasurv.inference import Diagnosis, Posterior, bambi
 from formulasurv.likelihood import LINKS, Link
 from formulasurv.priors.distributions import BambiPrior, Constant, Prior
 from formulasurv.spec import Name, Specification
+from formulasurv.spec.names import INTERCEPT
 
 _FAR = 3.0
 """In standard deviations."""
@@ -32,6 +33,7 @@ _NOTABLE_SHIFT = 0.3
 """In posterior standard deviations. A default that moves the estimate less is of no concern."""
 _NEAR_BOUND = 1.1
 """A normal that is cut off 2 sd short of its centre has its mean this many sd from the cut."""
+_VANISHED = 0.02
 _Z_GRID = np.linspace(-6, 6, 241)
 _PRIOR_DRAWS = 50_000
 _STUCK_R_HAT = 1.1
@@ -60,7 +62,7 @@ def _find_conflicts(posterior: Posterior) -> dict[str, str]:
             sides[name] = _far_side(scale, values) or _side_at_bound(scale, values, natural)
             if not sides[name] and scale.z(values).var() > _HARDLY_NARROWED:
                 hardly_narrowed.append(name)
-        elif _moves_estimate(scale, values):
+        elif _moves_estimate(scale, values) and not _has_vanished(spec, name, values):
             is_coefficient = _range_of(spec, name).name == "identity"
             limit = _FAR_AMONG_GROUPS if is_coefficient and spec.groups else _FAR
             sides[name] = _far_side(scale, values, limit)
@@ -122,6 +124,12 @@ def _moves_estimate(scale: _PriorScale, draws: Floats) -> bool:
     # Draws beyond the grid's end all have the same z, and then the shift is unknown.
     is_beyond = np.abs(z).max() == _Z_GRID[-1]
     return bool(is_beyond or abs(z.mean()) * z.std() > _NOTABLE_SHIFT)
+
+
+def _has_vanished(spec: Specification, name: Name, draws: Floats) -> bool:
+    """Data with no extra zeros, say, pull that logit down for ever, but change no result by it."""
+    is_intercept = name in spec.vanishing and name.variable.endswith(INTERCEPT)
+    return is_intercept and special.expit(-abs(np.median(draws))) < _VANISHED
 
 
 def _side_at_bound(scale: _PriorScale, draws: Floats, natural: Link) -> int:

@@ -27,6 +27,19 @@ def row_derivatives(
     return gradient * weight, positive * weight, (positive - curvature).diagonal().T * weight
 
 
+def score_products(
+    likelihood: Likelihood, linear: Sequence[Floats]
+) -> tuple[Floats, Floats, Floats]:
+    """As `row_derivatives`, with each row's outer product of gradients for its negative Hessian.
+
+    The two have the same expectation (Berndt, Hall, Hall and Hausman, 1974). This one needs nothing
+    added, whereas a mixture's rows can curve so far the wrong way that the addition swamps all.
+    """
+    gradient, weight = likelihood.values_and_gradients(linear)[1:], likelihood.records.weight
+    products = np.einsum("pdr,qdr->pqr", gradient, gradient) / gradient.shape[1]
+    return gradient * weight, products * weight, np.zeros_like(gradient[:, 0])
+
+
 def _make_positive(curvature: Floats) -> Floats:
     """Raise each row's diagonal until its matrix is positive semi-definite.
 

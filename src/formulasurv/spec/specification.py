@@ -97,6 +97,14 @@ class Specification:
         """Like group effects, they are only in the full summary."""
         return [name for own in self.shrunk.values() for name in own if name not in self.vectors]
 
+    @property
+    def vanishing(self) -> list[Name]:
+        """The coefficients of the modifiers that may vanish."""
+        names = [
+            name for own in self.distribution.modifiers if own.may_vanish for name in own.names
+        ]
+        return [own for name in names for own in self.predictors[name].population.coefficients]
+
     def predictor_columns(self, factors: bool = True) -> list[str]:
         sides = [predictor.side for predictor in self.predictors.values()]
         return list(dict.fromkeys(name for side in sides for name in side.columns(factors)))

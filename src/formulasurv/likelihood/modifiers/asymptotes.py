@@ -96,6 +96,7 @@ class Asymptotes(Modifier):
         Parameter("floor", "beta(1, 3)", "logit"),
         Parameter("ceiling", "beta(3, 1)", "logit"),
     )
+    may_vanish = True
     formula_describes = "from the floor to the ceiling"
     predictions_describe = "floor and ceiling included"
     log_probability = staticmethod(_with_both)

@@ -47,7 +47,8 @@ def _with_extra_zeros(
 
 
 class ExtraZeros(Modifier):
-    parameters = (Parameter("zi", "beta(1, 1)", "logit"),)
+    parameters = (Parameter("zi", "beta(0.6, 1.5)", "logit"),)
+    may_vanish = True
     formula_describes = "apart from the extra zeros"
     predictions_describe = "extra zeros included"
     log_probability = staticmethod(_with_extra_zeros)

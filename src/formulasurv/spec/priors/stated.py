@@ -57,7 +57,7 @@ class StatedPriors:
             if key not in map(_key, self._known):
                 advice = parameter_advice(str(name), self._known)
                 if f"{name}_Intercept" in self._known:
-                    advice = f"It has a formula, so give a prior for {name}_Intercept, on the link's scale."
+                    advice = f"Give a prior for {name}_Intercept, on the scale of its link."
                 raise PriorError(unknown("prior name", name, self._known, advice))
 
 
