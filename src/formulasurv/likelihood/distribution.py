@@ -32,6 +32,8 @@ class Modifier(ABC):
     """Compiled, with the arguments of `blocks.log_probability`. It calls that for the inner
     distribution, changes the values and derivatives in `out`, and adds its own derivatives.
     Its last parameter is in row `rows.width + depth`."""
+    is_linear: ClassVar[bool] = False
+    """Whether its parameters are shares, and the untruncated predictions linear in each."""
     may_vanish: ClassVar[bool] = False
     """Whether data often show no sign of it. Its logit then runs off; how far is no matter."""
     needs_mass_at_zero: ClassVar[bool] = False

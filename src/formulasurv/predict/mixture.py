@@ -128,6 +128,23 @@ def mixtures(
             yield draws, Mixture(batch.distribution, linear, weight, shares is not None)
 
 
+def with_mean_shares(batch: Batch) -> Batch:
+    """Each linear modifier's share, such as zi, averaged over its own groups beforehand.
+
+    The formulas' effects are independent, so this gives what the product grid would, far sooner.
+    """
+    names, values, spreads = list(batch.distribution.links), list(batch.values), dict(batch.spreads)
+    linear = [name for own in batch.distribution.modifiers if own.is_linear for name in own.names]
+    for index in [index for index in spreads if names[index] in linear]:
+        spread = spreads.pop(index)
+        spacing = max(_WIDEST_SPACING / max(spread.max(), 1), _WIDEST_SPACING / _FINEST_DIVISION[1])
+        (nodes,), weight = _nodes(spacing, [(-_LARGEST_TAIL_Z, _LARGEST_TAIL_Z)])
+        pairs = zip(nodes, weight, strict=True)
+        share = sum(w * special.expit(values[index] + spread * z) for z, w in pairs)
+        values[index] = special.logit(np.clip(share, 1e-300, 1 - 1e-16))
+    return Batch(batch.distribution, values, spreads)
+
+
 def _spacings(batch: Batch, largest_change: float) -> Floats:
     """Each draw's h: the widest, halved until h * spread * steepness is within `largest_change`.
 

@@ -21,7 +21,7 @@ from formulasurv.predict.batch import Batch
 from formulasurv.predict.curves import AveragedCurves, Curves
 from formulasurv.predict.grid import Grid
 from formulasurv.predict.merging import merge_rows
-from formulasurv.predict.mixture import Mixture, mixtures
+from formulasurv.predict.mixture import Mixture, mixtures, with_mean_shares
 from formulasurv.predict.simulate import simulate
 from formulasurv.spec import Linear, Specification
 from formulasurv.spec.outcome.response import read_trials, read_window
@@ -219,6 +219,8 @@ class Quantity:
         self, batch: Batch, rows: Records, shares: Floats | None = None, may_merge: bool = False
     ) -> Floats:
         """As `draws`, for one batch. `may_merge` is as in `mixtures`."""
+        if not (self._reads_response_terms and rows.truncated.any()):
+            batch = with_mean_shares(batch)
         points, (draws, count) = self.points, batch.values[0].shape
         result = np.empty((draws, count if shares is None else 1, len(points)))
         # An average over many rows evens out the errors in their small probabilities.

@@ -96,10 +96,10 @@ class Asymptotes(Modifier):
         Parameter("floor", "beta(1, 3)", "logit"),
         Parameter("ceiling", "beta(3, 1)", "logit"),
     )
-    may_vanish = True
     formula_describes = "from the floor to the ceiling"
     predictions_describe = "floor and ceiling included"
     log_probability = staticmethod(_with_both)
+    is_linear = may_vanish = True
 
     def suits(self, family: Family) -> bool:
         return family.support.has_trials and family.links[0] == "logit"

@@ -38,6 +38,7 @@ class Cure(Modifier):
     formula_describes = "among the uncured"
     predictions_describe = "cured and uncured together"
     log_probability = staticmethod(_with_cure)
+    is_linear = True
 
     def suits(self, family: Family) -> bool:
         return family.support is Support.TIME

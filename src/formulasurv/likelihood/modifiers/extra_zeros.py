@@ -48,10 +48,10 @@ def _with_extra_zeros(
 
 class ExtraZeros(Modifier):
     parameters = (Parameter("zi", "beta(0.6, 1.5)", "logit"),)
-    may_vanish = True
     formula_describes = "apart from the extra zeros"
     predictions_describe = "extra zeros included"
     log_probability = staticmethod(_with_extra_zeros)
+    is_linear = may_vanish = True
 
     def suits(self, family: Family) -> bool:
         return family.support in (Support.COUNT, Support.SUCCESSES)

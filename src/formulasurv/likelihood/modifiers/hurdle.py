@@ -41,6 +41,7 @@ class Hurdle(Modifier):
     formula_describes = "past the hurdle"
     predictions_describe = "zeros included"
     log_probability = staticmethod(_with_hurdle)
+    is_linear = True
     needs_mass_at_zero = True
 
     def suits(self, family: Family) -> bool:
