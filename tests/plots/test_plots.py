@@ -194,3 +194,9 @@ def test_a_hazard_ratio_follows_the_formulas_coding(kidney, term, variable, firs
     ax = fit.plot_hazard_ratio(variable)
     assert legend_of(ax)[0] == first
     assert_allclose(ax.lines[0].get_ydata(), np.exp(-0.7))
+
+
+def test_a_censored_count_is_drawn_where_it_was_typed():
+    data = {"y": [1, 2, 5], "c": [0, 0, 1], "x": [1.0, 2, 3]}
+    ax = fs.prior_predictive("y | cens(c) ~ x", data, "poisson", draws=10).plot_bands("x")
+    assert [3, 5] in [own.get_offsets().tolist()[0] for own in ax.collections]

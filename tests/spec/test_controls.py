@@ -66,3 +66,10 @@ def test_a_slope_that_could_be_near_zero_samples_cleanly():
     """At a slope of 0 the controls jump to the other end of the curve."""
     fit = fs.fit([f"{CURVE} + (1|tank)", "floor ~ 1"], ASSAY[1:].assign(tank=range(6)), seed=1)
     assert fit.diagnose().ok
+
+
+def test_controls_decide_the_direction_where_the_doses_lean_the_other_way():
+    data = ASSAY.assign(dead=[1, 0, 11, 10, 10, 9, 9])
+    fit = fs.fit([CURVE, "floor ~ 1"], data, seed=1)
+    assert fit.diagnose().ok
+    assert fit.summary().loc["log(dose)", "lower"] > 0

@@ -105,7 +105,8 @@ def observed_data(spec: Specification, by: By, hue: By) -> Observed:
         records, rows, label = spells.records(), spells.row, f"{label}, to the first event"
         is_shown = spells.is_last & (spells.weight > 0)
     levels = np.array(hues.levels, dtype=object)[hues.codes[rows]]
-    columns = {"value": records.representative, "strip": strips.codes[rows], "hue": levels}
+    values = records.as_typed(spec.distribution.family.support.discrete)
+    columns = {"value": values, "strip": strips.codes[rows], "hue": levels}
     points = pd.DataFrame(columns | {"censored": ~records.exact})[is_shown]
     by_hue = {level: records[hues.codes[rows] == code] for code, level in enumerate(hues.levels)}
     curves = {level: observed_cdf(own) for level, own in by_hue.items() if own.weight.any()}

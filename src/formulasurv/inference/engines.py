@@ -9,6 +9,7 @@ from formulasurv.inference.posterior import Posterior
 from formulasurv.inference.settings import Settings, check_size
 from formulasurv.priors.distributions import BambiPrior
 from formulasurv.spec import Specification
+from formulasurv.spec.control_start import started_beside_controls
 
 ENGINES = ("auto", "compiled", "bambi")
 SETUP_WORK = {"compiled": 0, "bambi": 1e9}
@@ -20,7 +21,7 @@ _COLUMNS_PER_ROW_COST = 30
 
 
 def prepare(spec: Specification, settings: Settings) -> Engine:
-    settings = with_engine(spec, settings)
+    spec, settings = started_beside_controls(spec), with_engine(spec, settings)
     if settings.engine == "bambi":
         return bambi.BambiEngine(spec, settings)
     return compiled.CompiledEngine(spec, settings)

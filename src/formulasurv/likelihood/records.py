@@ -60,6 +60,10 @@ class Records:
         """One number for each record: its upper bound, or else its lower."""
         return np.where(np.isfinite(self.upper), self.upper, self.lower)
 
+    def as_typed(self, is_count: bool) -> Floats:
+        """`representative`, but a count of "5 or more", which lies above 4, is 5."""
+        return self.representative + (is_count & np.isinf(self.upper))
+
     @property
     def repeats(self) -> Floats:
         """How many individuals each record is. Whole weights count them; others weigh one."""

@@ -42,7 +42,7 @@ class AlongPredictor:
         spec, records = self.spec, self.spec.records
         points = {
             "x": spec.frame[self.x].array,
-            "y": records.representative,
+            "y": records.as_typed(spec.distribution.family.support.discrete),
             "censored": ~records.exact,
         }
         has_trials = spec.distribution.family.support is Support.SUCCESSES

@@ -73,7 +73,7 @@ def hazard_ratio_tables(
 def _times(spec: Specification) -> Floats:
     """From the events' 2% quantile to the last. Beyond, the ratio mostly reflects the prior."""
     records = spec.records
-    events = records[np.isfinite(records.upper) & (records.weight > 0)]
+    events = records[np.isfinite(records.upper) & (records.upper > 0) & (records.weight > 0)]
     seen = events if len(events) else records
     first, last = weighted_quantiles(seen.representative, [0.02, 1], seen.weight)
     return np.linspace(first, last, _POINTS)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import LOCATION, Link
 from formulasurv.likelihood.curvature import row_derivatives
-from formulasurv.priors.distributions import Constant
+from formulasurv.priors.distributions import Constant, Prior
 from formulasurv.spec.names import Name
 from formulasurv.spec.specification import Specification
 
@@ -41,6 +41,14 @@ class Estimates:
     scale_errors: Mapping[Name, float]
     """Of their logs."""
     log_likelihood: float
+
+
+def prior_width(prior: Prior, link: Link) -> float:
+    """Its standard deviation on the link's scale, if it were normal there."""
+    if prior.kind in ("normal", "lognormal"):
+        return prior.arguments[1]
+    below, above = link.apply(prior.quantile(special.ndtr(np.array([-1.0, 1.0]))))
+    return float(above - below) / 2
 
 
 class _Shrunk(NamedTuple):
@@ -75,7 +83,7 @@ class QuickFit:
         self._add_smooths(rows)
         start = np.array([priors.start[name] for name in self.names])
         self.centres = np.array([link.apply(v) for link, v in zip(self.links, start, strict=True)])
-        self.start = self.centres
+        self.start = self.centres.copy()
 
     def _add_predictor(self, predictor: str, rows: Floats) -> None:
         spec, priors = self._spec, self._spec.priors

@@ -8,16 +8,16 @@ separation, the prior must hold the estimate, and yet not at a value that the da
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import Link
 from formulasurv.likelihood.distribution import LOCATION
 from formulasurv.priors.distributions import Prior
 from formulasurv.spec.build import assign_priors
+from formulasurv.spec.control_start import mode_beside_controls
 from formulasurv.spec.names import Name
 from formulasurv.spec.priors.stated import StatedPriors
-from formulasurv.spec.quick_fit import Estimates, QuickFit
+from formulasurv.spec.quick_fit import Estimates, QuickFit, prior_width
 from formulasurv.spec.specification import Specification
 
 _DETERMINED, _FINITE = 2.5, 0.5
@@ -44,13 +44,8 @@ def _widen(spec: Specification) -> Specification:
     if spec.records.right_censored.all():  # nothing is determined
         return spec
     fit, priors = QuickFit(spec), spec.priors
-    if (start := _mode_without_controls(spec)) is not None:
-        fit.start = start
-        starts = zip(fit.names, fit.links, start, strict=True)
-        priors = replace(
-            priors, start=priors.start | {n: float(link.inverse(v)) for n, link, v in starts}
-        )
-        spec = replace(spec, priors=priors)
+    if (found := mode_beside_controls(spec)) is not None:
+        fit.start = found[1]
     mle = fit.estimate()
     if mle is None or _has_run_away(spec, fit, mle):
         return spec
@@ -69,22 +64,6 @@ def _widen(spec: Specification) -> Specification:
     return replace(spec, priors=priors)
 
 
-def _mode_without_controls(spec: Specification) -> Floats | None:
-    """A place to start, if there are controls. At a slope of 0 they jump from one end of the curve
-    to the other, and no search gets away from that cliff."""
-    is_dosed = spec.predictors[LOCATION].population.coding.is_dosed(spec.frame)
-    if is_dosed.all():
-        return None
-    fit = QuickFit(spec.reweighted(spec.records.weight * is_dosed[spec.outcome.rows]))
-    priors = [spec.priors.scalars[name] for name in fit.names]
-    widths = [
-        _width(p, link) if isinstance(p, Prior) else np.inf
-        for p, link in zip(priors, fit.links, strict=True)
-    ]
-    mode = fit.estimate(np.array(widths))
-    return None if mode is None else mode.values
-
-
 def _has_run_away(spec: Specification, fit: QuickFit, mle: Estimates) -> bool:
     """Whether the search climbed a ridge that rises for ever, until rounding stopped it.
 
@@ -100,7 +79,9 @@ def _has_run_away(spec: Specification, fit: QuickFit, mle: Estimates) -> bool:
     distances = np.abs(mle.values - fit.centres)
     for i, prior in _defaults(spec, fit).items():
         widths = _RUN_AWAY_IF_UNITLESS if fit.names[i] in unitless else _RUN_AWAY
-        if distances[i] > max(_DETERMINED * mle.errors[i], widths * _width(prior, fit.links[i])):
+        if distances[i] > max(
+            _DETERMINED * mle.errors[i], widths * prior_width(prior, fit.links[i])
+        ):
             return True
     return False
 
@@ -119,7 +100,7 @@ def _wider_coefficients(
     defaults = _defaults(spec, fit)
     widths = np.full(len(fit.names), np.inf)
     for i, prior in defaults.items():
-        widths[i] = _width(prior, fit.links[i])
+        widths[i] = prior_width(prior, fit.links[i])
     distances = np.abs(mle.values - fit.centres)
     is_determined, is_finite = (distances >= z * mle.errors for z in (_DETERMINED, _FINITE))
     # A positive mean has a long upper tail under these links, which its error understates.
@@ -138,7 +119,7 @@ def _wider_coefficients(
     needed = np.where(is_finite, unpulled, accepted)
     wider = {}
     for i, prior in defaults.items():
-        width = _width(prior, fit.links[i])
+        width = prior_width(prior, fit.links[i])
         if (ratio := _rounded(needed[i] / width)) > 1 and needed[i] > widths[i]:
             kind = "lognormal" if fit.links[i].name == "log" else "normal"
             wider[fit.names[i]] = Prior(kind, (float(fit.centres[i]), ratio * width))
@@ -185,14 +166,6 @@ def _wider_scales(spec: Specification, mle: Estimates) -> dict[Name, Prior]:
             if scale * rate > _WORTH_WIDENING and pull > _PULL * _WORTH_WIDENING**2:
                 wider[name] = Prior("exponential", (rate / _rounded(scale * rate),))
     return wider
-
-
-def _width(prior: Prior, link: Link) -> float:
-    """Its standard deviation on the link's scale, if it were normal there."""
-    if prior.kind in ("normal", "lognormal"):
-        return prior.arguments[1]
-    below, above = link.apply(prior.quantile(special.ndtr(np.array([-1.0, 1.0]))))
-    return float(above - below) / 2
 
 
 def _equivalent_width(prior: Prior, link: Link, value: float, distance: float) -> float:
