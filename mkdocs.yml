@@ -31,6 +31,8 @@ nav:
       - vignettes/leaf_discs.md
       - vignettes/beetles.md
       - vignettes/running_totals.md
+      - vignettes/dose_response.md
+      - vignettes/excess_zeros.md
       - vignettes/frailty.md
       - vignettes/pooling.md
       - vignettes/two_arms.md

@@ -45,15 +45,26 @@ def bambi_priors(case: Case) -> dict:
             priors[name.variable.removesuffix("_sigma")] = bmb.Prior(
                 "Normal", mu=0, sigma=to_bambi(prior)
             )
+        elif name.variable.startswith(("zi_", "hu_")):
+            mean, sd = prior.arguments  # psi is one minus these, so its logit has the other sign
+            priors.setdefault("psi", {})[name.variable[3:]] = bmb.Prior(
+                "Normal", mu=-mean, sigma=sd
+            )
         else:
             priors[name.variable.replace("shape", "alpha")] = to_bambi(prior)
     return priors
 
 
 def theirs(case: Case, priors: dict, seed: int, draws: int = DRAWS):
-    model = bmb.Model(
-        case.bambi_formula, case.data, family=case.family, link=case.link, priors=priors
+    if not case.bambi_formula:
+        model = fs.Model(case.formula, case.data, case.family)
+        options = {"draws": draws, "chains": CHAINS, "target_accept": 0.8, "progress": False}
+        return model.fit(engine="bambi", seed=seed, **options).idata
+    formula, family = (
+        bmb.Formula(*np.atleast_1d(case.bambi_formula).tolist()),
+        case.bambi_family or case.family,
     )
+    model = bmb.Model(formula, case.data, family=family, link=case.link, priors=priors)
     return model.fit(
         draws,
         tune=draws,
@@ -81,6 +92,7 @@ def one_run(run, seed: int) -> tuple[float, float, int]:
         signal.alarm(0)
     seconds = time.perf_counter() - start
     names = [name for name in tree.posterior.data_vars if "|" not in name or "_sigma" in name]
+    names = [name for name in names if not name.endswith("_weights")]
     ess = min(values.min().item() for values in az.ess(tree, var_names=names).data_vars.values())
     return seconds, ess, tree.sample_stats["diverging"].sum().item()
 

@@ -1,4 +1,7 @@
-"""Simulation-based calibration of five hard models, and of one with a deliberate fault."""
+"""Simulation-based calibration of hard models, and of one with a deliberate fault.
+
+Give the number of replicates, and then parts of names to run only those models.
+"""
 
 import sys
 from dataclasses import replace
@@ -11,6 +14,8 @@ REPLICATES = int(sys.argv[1]) if sys.argv[1:] else 300
 
 
 def report(name: str, model: fs.Model) -> None:
+    if sys.argv[2:] and not any(part in name for part in sys.argv[2:]):
+        return
     result = model.calibrate(REPLICATES, seed=1, progress=False)
     cells = [
         name,
@@ -42,6 +47,16 @@ def main() -> None:
     waiting["centre"] = [row % 10 for row in range(len(waiting))]  # made up
     competing = "Surv(futime, cause(event)) ~ sex + (1|centre)"
     report("competing risks with a centre effect", fs.Model(competing, waiting))
+    report(
+        "zero-inflated with groups",
+        fs.Model(["count ~ time + (1|beaker)", "zi ~ 1 + (1|beaker)"], discs, "poisson"),
+    )
+    assay = {"dose": [0, 1, 2, 4, 8, 16] * 3, "dead": [1, 3, 6, 11, 16, 18] * 3}  # made up
+    report(
+        "dose-response with a floor",
+        fs.Model(["dead | trials(20) ~ log(dose)", "floor ~ 1"], assay),
+    )
+    report("binomial smooth", fs.Model("count | trials(10) ~ s(time)", discs))
     # The data are drawn with the predictor as the scale, but scored with it as the mean.
     wrong = replace(
         FAMILIES["weibull"],

@@ -15,11 +15,13 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 class Case:
     name: str
     data: pd.DataFrame
-    formula: str
-    bambi_formula: str
+    formula: str | list[str]
+    bambi_formula: str | list[str]
+    """Empty if Bambi has no formula for the model. It then gets it from our Bambi engine."""
     family: str
     link: str | None = None
     priors: dict[str, str] = field(default_factory=dict)
+    bambi_family: str | None = None
 
 
 def simulated_weibull(rows: int, groups: int, slopes: bool = True) -> pd.DataFrame:
@@ -44,6 +46,13 @@ def _survival(
 
 def _alike(name: str, data: pd.DataFrame, formula: str, family: str, **options) -> Case:
     return Case(name, data, formula, formula.replace("||", "|"), family, **options)
+
+
+def _with_zeros(data: pd.DataFrame, kind: str, zeros: str) -> Case:
+    main, family = "count ~ spp + mined + (1|site)", "negativebinomial"
+    ours, theirs = [main, f"{zeros} ~ mined"], [main, "psi ~ mined"]
+    name = f"salamanders, {kind.replace('_', '-')}"
+    return Case(name, data, ours, theirs, family, bambi_family=f"{kind}_{family}")
 
 
 def cases() -> list[Case]:
@@ -74,6 +83,22 @@ def cases() -> list[Case]:
                 "sleepstudy", data["sleepstudy"], "Reaction ~ Days + (Days||Subject)", "gaussian"
             ),
             _alike("verbagg", data["verbagg"], verbagg, "bernoulli"),
+            _with_zeros(data["salamanders"], "zero_inflated", "zi"),
+            _with_zeros(data["salamanders"], "hurdle", "hu"),
+            _alike(
+                "selenium",
+                data["selenium"].query("conc > 0"),
+                "p(dead, total) ~ C(type) * log(conc)",
+                "binomial",
+            ),
+            Case(
+                "earthworms",
+                data["earthworms"],
+                ["p(number, total) ~ log(dose)", "ceiling ~ 1"],
+                "",
+                "binomial",
+            ),
+            Case("mcycle", data["mcycle"], "accel ~ s(times, k=20)", "", "gaussian"),
         ]
     return [
         *found,

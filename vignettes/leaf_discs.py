@@ -63,6 +63,14 @@ print(correlated.predict("mean", {"time": 12, "beaker": "b2"}))
 print(correlated.predict("response", {"time": 12, "beaker": "b2"}, seed=1))
 print(correlated.predict("response", {"time": 12}, groups="new", seed=1))
 
+# The assay's usual result is the ET50, the time by which half the discs float. It is the
+# [effective dose](../predicting.md#effective-doses) along `time`. Here it is for each beaker, and
+# then for a new one.
+
+beakers = {"beaker": ["b1", "b2", "b3"]}
+print(correlated.predict("effective_dose", beakers, along="time", at=0.5).round(1))
+print(correlated.predict("effective_dose", {}, along="time", at=0.5, groups="new", seed=1).round(1))
+
 # ## A quicker approximation
 #
 # A [variational fit](../checking.md#variational-fits) approximates the posterior instead of

@@ -12,7 +12,6 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import numpy as np
 
 import formulasurv as fs
 
@@ -42,11 +41,13 @@ figure.savefig("figures/totals_bands.png")
 # To put a number on that, ignore the beakers and estimate the time by which half the discs float.
 # The binomial model's 95% interval is less than half as wide as the data justify.
 
-draws = fs.fit("count | trials(10) ~ time", discs, seed=1).idata.posterior
-print("binomial:      ", np.quantile(-draws["Intercept"] / draws["time"], [0.025, 0.975]).round(1))
-pooled = fs.fit("count | trials(10) + cumulative(time, beaker) ~ 1", discs, seed=1)
-half = pooled.predict("quantile", {}, at=0.5)
-print("running totals:", half[["lower", "upper"]].to_numpy()[0].round(1))
+pooled = {
+    "binomial:      ": "count | trials(10) ~ time",
+    "running totals:": "count | trials(10) + cumulative(time, beaker) ~ 1",
+}
+for name, formula in pooled.items():
+    half = fs.fit(formula, discs, seed=1).predict("effective_dose", {}, along="time", at=0.5)
+    print(name, half[["lower", "upper"]].to_numpy()[0].round(1))
 
 # ## Checking and predicting
 #

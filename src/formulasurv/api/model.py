@@ -61,7 +61,7 @@ class Model:
     family
         The distribution of the response: a name such as `"gamma"`, a `Spline`, or a `Family` of
         your own. The default is binomial with `trials()`, and Weibull with censoring, delayed entry
-        or `cumulative()`.
+        or counts at inspections.
     link
         The link of the main formula, if not the family's default.
     priors
@@ -331,19 +331,23 @@ def fit(
         - `Surv(time, cause(c))`: competing risks. `c` says what happened, or is 0 or `"censored"`.
         - `Surv(start, stop, cause(to)) | subject(id) + state(from)`: moves between states.
         - `Surv(lo, hi, type='interval2')`: an event between two times.
-        - `y | trials(n)`, or `cbind(y, n - y)`: `y` successes in `n` trials.
+        - `y | trials(n)`, `cbind(y, n - y)` or `y / n | weights(n)`: `y` successes in `n` trials.
         - `y | trials(n) + cumulative(day, dish)`: running totals, in which `y` of the `n`
           individuals in a dish have had the event by that day.
+        - `y | trials(n) + inspections(day, dish, lost=k)`: `y` events and `k` losses since the
+          last inspection. `cumulative()` takes `lost=` too.
 
         After a bar you may also add `weights(w)`, `cens(c)` and `trunc(lb=, ub=)`. To let other
         parameters depend on predictors, or to add a share who never have the event, pass a list:
-        `["Surv(time, status) ~ x", "shape ~ x", "cure ~ 1"]`.
+        `["Surv(time, status) ~ x", "shape ~ x", "cure ~ 1"]`. Likewise `"zi ~ x"` adds extra zeros,
+        `"hu ~ x"` a hurdle, and `"floor ~ 1"` and `"ceiling ~ 1"` the ends of a dose-response
+        curve. In any formula, `s(x)` is a smooth curve.
     data
         A pandas or polars data frame, or a dict of columns, with a row for each observation. Rows
         that lack a value which the model needs are dropped, with a warning.
     family
         The distribution of the response. The default is binomial with `trials()`, and Weibull with
-        censoring, delayed entry or `cumulative()`. For any other response you must name one.
+        censoring, delayed entry or counts at inspections. For any other response, name one.
 
         - Times, where a positive coefficient means longer times, as in `survreg`: `"weibull"`,
           `"exponential"`, `"gamma"`, `"lognormal"`, `"loglogistic"` and `"gengamma"`.
@@ -351,7 +355,9 @@ def fit(
           estimates a smooth baseline hazard. Pass a `Spline` to choose its knots.
         - Counts: `"binomial"`, `"bernoulli"`, `"beta_binomial"`, `"poisson"` and
           `"negativebinomial"`. Measurements: `"gaussian"`.
-        - Many of Bambi's families, such as `"zero_inflated_poisson"`, or a `Family` of your own.
+        - `"zero_inflated_poisson"`, `"hurdle_gamma"` and the like, which add `"zi ~ 1"` or
+          `"hu ~ 1"`.
+        - Many of Bambi's families, such as `"t"` and `"beta"`, or a `Family` of your own.
     link
         The link of the main formula, such as `"probit"` or `"identity"`. By default it is log for
         times and counts, logit for successes, and identity for `"gaussian"`.
@@ -456,7 +462,7 @@ def prior_predictive(
     family
         The distribution of the response: a name such as `"gamma"`, a `Spline`, or a `Family` of
         your own. The default is binomial with `trials()`, and Weibull with censoring, delayed entry
-        or `cumulative()`.
+        or counts at inspections.
     link
         The link of the main formula, if not the family's default.
     priors
