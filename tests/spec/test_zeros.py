@@ -145,3 +145,11 @@ def test_data_with_no_extra_zeros_fit_cleanly_and_quietly():
     fit = fs.fit(["y ~ 1 + (1|g)", "zi ~ 1 + (1|g)"], data, "negativebinomial", seed=1)
     assert (fit.diagnose().ok, fit.diagnose().conflicts) == (True, ())
     assert fit.predict("zi", {})["upper"].item() < 0.05
+
+
+def test_large_counts_with_extra_zeros_need_no_rerun(discs):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(2 + discs["time"] / 3)) * (rng.random(63) < 0.5)
+    formulas = ["count ~ time + (1|beaker)", "zi ~ 1 + (1|beaker)"]
+    fit = fs.fit(formulas, discs.assign(count=counts), "poisson", seed=1, target_accept=0.8)
+    assert fit.diagnose().ok

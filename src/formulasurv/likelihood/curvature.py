@@ -16,6 +16,32 @@ def row_derivatives(
     The Hessians are made positive semi-definite; what that added to their diagonals comes third.
     `changes` holds the size of a plausible change in each predictor.
     """
+    gradient, curvature = _differentiate(likelihood, linear, changes)
+    weight, positive = likelihood.records.weight, _make_positive(curvature)
+    return gradient * weight, positive * weight, (positive - curvature).diagonal().T * weight
+
+
+def clipped_row_derivatives(
+    likelihood: Likelihood, linear: Sequence[Floats], changes: Mapping[str, float]
+) -> tuple[Floats, Floats, Floats]:
+    """As `row_derivatives`, but each Hessian loses its negative eigenvalues and gains nothing.
+
+    That is slower. But a zero that may be an extra one curves so far the wrong way that a raised
+    diagonal would swamp what the other rows say.
+    """
+    gradient, curvature = _differentiate(likelihood, linear, changes)
+    units = np.outer(*[list(changes.values())] * 2)
+    matrices = (curvature + curvature.transpose(1, 0, 2)).T / 2 * units
+    is_finite = np.isfinite(matrices).all(axis=(1, 2))
+    values, vectors = np.linalg.eigh(matrices[is_finite])
+    matrices[is_finite] = (vectors * np.maximum(values, 1e-300)[:, None]) @ vectors.mT
+    weight = likelihood.records.weight
+    return gradient * weight, (matrices / units).T * weight, np.zeros_like(gradient[:, 0])
+
+
+def _differentiate(
+    likelihood: Likelihood, linear: Sequence[Floats], changes: Mapping[str, float]
+) -> tuple[Floats, Floats]:
     gradient = likelihood.values_and_gradients(linear)[1:]
     curvature = np.empty((len(linear), *gradient[:, 0].shape))
     for p, unit in enumerate(changes.values()):
@@ -23,21 +49,7 @@ def row_derivatives(
         shifted[p] = linear[p] + 1e-6 * unit
         change = gradient - likelihood.values_and_gradients(shifted)[1:]
         curvature[p] = change.mean(axis=1) / (1e-6 * unit)
-    weight, positive = likelihood.records.weight, _make_positive(curvature)
-    return gradient * weight, positive * weight, (positive - curvature).diagonal().T * weight
-
-
-def score_products(
-    likelihood: Likelihood, linear: Sequence[Floats]
-) -> tuple[Floats, Floats, Floats]:
-    """As `row_derivatives`, with each row's outer product of gradients for its negative Hessian.
-
-    The two have the same expectation (Berndt, Hall, Hall and Hausman, 1974). This one needs nothing
-    added, whereas a mixture's rows can curve so far the wrong way that the addition swamps all.
-    """
-    gradient, weight = likelihood.values_and_gradients(linear)[1:], likelihood.records.weight
-    products = np.einsum("pdr,qdr->pqr", gradient, gradient) / gradient.shape[1]
-    return gradient * weight, products * weight, np.zeros_like(gradient[:, 0])
+    return gradient, curvature
 
 
 def _make_positive(curvature: Floats) -> Floats:

@@ -20,7 +20,7 @@ from formulasurv.inference.compiled.rows import PLACE, PREDICTOR
 from formulasurv.inference.compiled.scalars import LOGGED, LOWER, UPPER, constrain, unconstrain
 from formulasurv.inference.compiled.shift_fit import ShiftFit, plan_shifts
 from formulasurv.inference.compiled.stretches import scale_threshold, stretch_scales
-from formulasurv.likelihood.curvature import row_derivatives, score_products
+from formulasurv.likelihood.curvature import clipped_row_derivatives, row_derivatives
 from formulasurv.likelihood.modifiers.extra_zeros import EXTRA_ZEROS
 from formulasurv.priors.distributions import Constant, Prior
 from formulasurv.spec import Name
@@ -211,11 +211,10 @@ class _Pilot:
 
         stacked = (self.design @ values.T + self.offset[:, None]).T
         linear = list(stacked.reshape(len(u), -1, len(layout.records)).transpose(1, 0, 2))
-        if EXTRA_ZEROS in layout.spec.distribution.modifiers:
-            gradient, curvature, added = score_products(self.likelihood, linear)
-        else:
-            changes = layout.spec.priors.plausible_changes
-            gradient, curvature, added = row_derivatives(self.likelihood, linear, changes)
+        is_inflated = EXTRA_ZEROS in layout.spec.distribution.modifiers
+        derivatives = clipped_row_derivatives if is_inflated else row_derivatives
+        changes = layout.spec.priors.plausible_changes
+        gradient, curvature, added = derivatives(self.likelihood, linear, changes)
         gradient = (self.transposed @ gradient.transpose(0, 2, 1).reshape(-1, len(u))).T
         precision = (self.transposed @ _row_matrix(curvature) @ self.design).tocsr()
         if np.isfinite(precision.data).all():
