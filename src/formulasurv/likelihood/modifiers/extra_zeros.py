@@ -47,7 +47,7 @@ def _with_extra_zeros(
 
 
 class ExtraZeros(Modifier):
-    parameters = (Parameter("zi", "beta(0.6, 1.5)", "logit"),)
+    parameters = (Parameter("zi", "beta(1, 1)", "logit"),)
     formula_describes = "apart from the extra zeros"
     predictions_describe = "extra zeros included"
     log_probability = staticmethod(_with_extra_zeros)
