@@ -305,10 +305,10 @@ def _simplified(linear: Linear, rows: Records) -> tuple[Records, bool]:
     return rows[:1], Batch.of(linear.at_draws(slice(1))).differs_only_in_location
 
 
-def _share_by(time: float, mixture: Mixture, rows: Records) -> Floats:
+def _share_by(time: Floats | float, mixture: Mixture, rows: Records) -> Floats:
     """The share of a series that has had the event by `time`."""
     if not rows.truncated.any():
-        return np.exp(mixture.log_probability(-np.inf, time)) if time > 0 else np.zeros(1)
+        return np.exp(mixture.log_probability(-np.inf, np.where(time > 0, time, 1))) * (time > 0)
     low, high = rows.window_lower, rows.window_upper
     started = time > np.maximum(low, 0)
     end = np.where(started, np.minimum(time, high), high)

@@ -52,12 +52,16 @@ class SeriesCounts:
         return result
 
     def _totals(self, linear: Linear, times: Floats, rng: np.random.Generator) -> Floats:
-        count = Quantity.of(linear.spec, "count", times)
-        if self.quantity.kind == "mean":
-            return count.draws(linear, rng)[:, 0]
+        """One row's running totals at all these times, as (draws, times)."""
+        batch, is_mean = Batch.of(linear), self.quantity.kind == "mean"
+        if not is_mean:  # the whole series is in one group
+            batch = Batch(batch.distribution, linear.sampled_values(rng), {})
+        copies = np.repeat(batch.values[0], len(times), axis=1)
+        # A copy of the row for each time lets them all be one point of `at`, which is far quicker.
+        count = Quantity(linear.spec, "count", times[None], 0.0)
         rows = count.records(linear.frame)
-        in_one_group = Batch(linear.spec.distribution, linear.sampled_values(rng), {})
-        return running_totals(count.of_batch(in_one_group, rows)[:, 0], rows.trials[0], rng)
+        expected = count.of_batch(batch.at(copies), rows)[..., 0]
+        return expected if is_mean else running_totals(expected, rows.trials[0], rng)
 
 
 def _rows_of_each(series: Ints) -> dict[int, Ints]:
