@@ -30,7 +30,7 @@ def clipped_row_derivatives(
     diagonal would swamp what the other rows say.
     """
     gradient, curvature = _differentiate(likelihood, linear, changes)
-    units = np.outer(*[list(changes.values())] * 2)
+    units = np.outer(list(changes.values()), list(changes.values()))
     matrices = (curvature + curvature.transpose(1, 0, 2)).T / 2 * units
     is_finite = np.isfinite(matrices).all(axis=(1, 2))
     values, vectors = np.linalg.eigh(matrices[is_finite])

@@ -107,7 +107,7 @@ def _wider_coefficients(
     pull = _PULL / 3 if spec.distribution.domain.is_bounded else _PULL
     unpulled = np.maximum(distances / _FARTHEST, np.sqrt(distances * mle.errors / pull))
     accepted, mode = _narrowest_accepted(fit, mle, np.where(is_determined, np.inf, widths))
-    is_held = ~is_determined & np.array([name in spec.vanishing for name in fit.names])
+    is_held = ~is_determined & np.array([name in spec.vanishing for name in fit.names], bool)
     unpulled, accepted = np.where(is_held, 0, unpulled), np.where(is_held, 0, accepted)
 
     # A prior with heavy tails is as good as a wider normal one.
