@@ -43,9 +43,8 @@ print(inflated.predict("zi", nights).round(2))
 #
 # The expected count includes the extra zeros, so it is that of the kind of night in the title.
 
-inflated.plot_bands("day", by="habitat", predictive=False).figure.savefig(
-    "figures/zeros_season.png"
-)
+bands = inflated.plot_bands("day", by="habitat", predictive=False)
+bands.figure.savefig("figures/zeros_season.png")
 
 # The coefficient of `habitat` compares working traps. `contrast` compares whole catches, averaged
 # over the study's days and nights. Here the two agree, as habitat is not in the formula for `zi`.

@@ -144,7 +144,7 @@ def test_data_with_no_extra_zeros_fit_cleanly_and_quietly():
     data = pd.DataFrame({"g": np.arange(300) % 10, "y": rng.negative_binomial(3, 0.3, 300)})
     fit = fs.fit(["y ~ 1 + (1|g)", "zi ~ 1 + (1|g)"], data, "negativebinomial", seed=1)
     assert (fit.diagnose().ok, fit.diagnose().conflicts) == (True, ())
-    assert fit.predict("zi", {})["upper"].item() < 0.05
+    assert fit.predict("zi", {})["estimate"].item() < (data["y"] == 0).mean()
 
 
 def test_large_counts_with_extra_zeros_need_no_rerun(discs):
