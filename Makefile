@@ -9,8 +9,9 @@ demo: .venv/installed
 	$(BIN)/python vignettes/leaf_discs.py
 	@echo "The figures are in figures/."
 
+# The two workers fill two cores, so BLAS's own threads would only get in their way.
 test: .venv/installed
-	$(BIN)/pytest -q -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .
