@@ -1,6 +1,7 @@
 """Extra zeros and hurdles, from the formula to what follows the fit."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from scipy import integrate, special, stats
 from support import fixed, log_likelihood
 
 import formulasurv as fs
+from formulasurv.families import Parameter
+from formulasurv.families.registry import FAMILIES
 from formulasurv.spec.zero_families import ZERO_FAMILIES
 
 HALF = np.log(2)
@@ -153,3 +156,11 @@ def test_large_counts_with_extra_zeros_need_no_rerun(discs):
     formulas = ["count ~ time + (1|beaker)", "zi ~ 1 + (1|beaker)"]
     fit = fs.fit(formulas, discs.assign(count=counts), "poisson", seed=1, target_accept=0.8)
     assert fit.diagnose().ok
+
+
+def test_a_family_of_ones_own_keeps_a_parameter_called_zi():
+    parameters = (Parameter("zi", "gamma(2, 1)"),)
+    family = replace(FAMILIES["negativebinomial"], name="mine", parameters=parameters)
+    values = {"Intercept": HALF, "zi_Intercept": np.log(3)}
+    ours = log_likelihood(["y ~ 1", "zi ~ 1"], {"y": [0, 4]}, family, values)
+    assert_allclose(ours, stats.nbinom(3, 0.6).logpmf([0, 4]))

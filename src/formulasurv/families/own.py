@@ -10,7 +10,7 @@ from formulasurv.families.registry import FAMILIES
 from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood import LOCATION, Distribution, Family, Likelihood, Records, Support
 from formulasurv.likelihood.links import can_convert
-from formulasurv.likelihood.modifiers import MODIFIER_PARAMETERS
+from formulasurv.likelihood.modifiers.cure import CURE
 
 _MOST_COUNTS = 10_000
 _RATIO = (
@@ -24,7 +24,7 @@ def checked_own_family(family: Family) -> Family:
     is_listed = all(isinstance(own, tuple | list) for own in (family.links, family.parameters))
     _require(family, is_listed, "its links and parameters as tuples, such as ('log',)")
     names, links = [p.name for p in family.parameters], family.links
-    taken = [LOCATION, *MODIFIER_PARAMETERS]
+    taken = [LOCATION, *CURE.names]
     needs = {
         "a name that no built-in family has": family.name not in FAMILIES,
         "a kernel whose width counts its location and its parameters, three at most": (

@@ -60,6 +60,8 @@ def choose_distribution(
         )
     # A modifier is compiled around the family's kernel.
     suited = [own for own in MODIFIERS if family.kernel and own.suits(family)]
+    # A family of one's own may have a parameter called zi or floor, which then keeps its meaning.
+    suited = [own for own in suited if not any(p.name in own.names for p in family.parameters)]
     _check_targets(family, suited, targets)
     distribution = Distribution(family, link or family.links[0], _switched_on(suited, targets))
     _check_histories(outcome, distribution)
