@@ -34,6 +34,7 @@ _NOTABLE_SHIFT = 0.3
 _NEAR_BOUND = 1.1
 """A normal that is cut off 2 sd short of its centre has its mean this many sd from the cut."""
 _VANISHED = 0.02
+"""A share that lies this near 0 or 1 is as good as there."""
 _Z_GRID = np.linspace(-6, 6, 241)
 _PRIOR_DRAWS = 50_000
 _STUCK_R_HAT = 1.1

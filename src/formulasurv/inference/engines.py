@@ -21,7 +21,8 @@ _COLUMNS_PER_ROW_COST = 30
 
 
 def prepare(spec: Specification, settings: Settings) -> Engine:
-    spec, settings = started_beside_controls(spec), with_engine(spec, settings)
+    settings = with_engine(spec, settings)
+    spec = started_beside_controls(spec)
     if settings.engine == "bambi":
         return bambi.BambiEngine(spec, settings)
     return compiled.CompiledEngine(spec, settings)

@@ -11,7 +11,8 @@ import pandas as pd
 from formulasurv.errors import DataError
 from formulasurv.formula.syntax import columns_of
 from formulasurv.helpers.arrays import Floats, Ints, chunks
-from formulasurv.predict.effective_dose import Axis, effective_doses
+from formulasurv.predict.dose_axis import Axis
+from formulasurv.predict.effective_dose import effective_doses
 from formulasurv.predict.histories import evaluation
 from formulasurv.predict.histories.courses import Courses
 from formulasurv.predict.histories.kinds import KINDS

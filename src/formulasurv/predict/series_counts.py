@@ -12,7 +12,6 @@ from formulasurv.predict.batch import Batch
 from formulasurv.predict.quantities import Quantity
 from formulasurv.predict.simulate import running_totals
 from formulasurv.spec import Linear
-from formulasurv.spec.outcome.running_totals import RunningTotals
 
 
 @dataclass(frozen=True)
@@ -41,21 +40,21 @@ class SeriesCounts:
 
     def draws(self, linear: Linear) -> Floats:
         """As (draws, rows). A series has a seed of its own, so its rows agree however it is cut."""
-        totals = self.quantity.spec.outcome.observation
-        assert isinstance(totals, RunningTotals)
+        is_cumulative = self.quantity.spec.outcome.left.is_cumulative
         result = np.empty((linear.count, len(self.series)))
         for code, rows in _rows_of_each(self.series).items():
             times = self.times[code]
             counts = self._totals(linear[rows[:1]], times, np.random.default_rng([self.seed, code]))
-            counts = counts if totals.is_cumulative else np.diff(counts, prepend=0)
+            counts = counts if is_cumulative else np.diff(counts, prepend=0)
             result[:, rows] = counts[:, np.searchsorted(times, self.time[rows])]
         return result
 
     def _totals(self, linear: Linear, times: Floats, rng: np.random.Generator) -> Floats:
         """One row's running totals at all these times, as (draws, times)."""
-        batch, is_mean = Batch.of(linear), self.quantity.kind == "mean"
-        if not is_mean:  # the whole series is in one group
-            batch = Batch(batch.distribution, linear.sampled_values(rng), {})
+        if is_mean := self.quantity.kind == "mean":
+            batch = Batch.of(linear)
+        else:  # the whole series is in one group
+            batch = Batch(linear.spec.distribution, linear.sampled_values(rng), {})
         copies = np.repeat(batch.values[0], len(times), axis=1)
         # A copy of the row for each time lets them all be one point of `at`, which is far quicker.
         count = Quantity(linear.spec, "count", times[None], 0.0)

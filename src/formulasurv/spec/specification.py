@@ -97,7 +97,7 @@ class Specification:
         """Like group effects, they are only in the full summary."""
         return [name for own in self.shrunk.values() for name in own if name not in self.vectors]
 
-    @property
+    @cached_property
     def vanishing(self) -> list[Name]:
         """The coefficients of the modifiers that may vanish."""
         names = [

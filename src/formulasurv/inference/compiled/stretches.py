@@ -61,12 +61,13 @@ def outlier_stretches(
         return {}
     is_high = own.right_censored | (own.lower >= own.trials)
     direction = np.where(is_high != (family.ratio == "hazard"), 1.0, -1.0)
-    # A control fixes the sign of its row's whole slope, so of a coefficient only if it is alone.
-    start = [spec.priors.start.get(name, 0.0) for name in population.coefficients]
-    direction[is_control] = np.sign(matrix[is_control] @ start)
     is_alone = np.ones(len(matrix), dtype=bool)
-    largest = np.abs(matrix[~is_control]).max(axis=0, initial=0)
-    is_alone[is_control] = (np.abs(matrix[is_control]) > 10 * largest).sum(axis=1) == 1
+    if is_control.any():
+        # A control fixes the sign of its row's whole slope, so of a coefficient only if alone.
+        start = [spec.priors.start.get(name, 0.0) for name in population.coefficients]
+        direction[is_control] = np.sign(matrix[is_control] @ start)
+        largest = np.abs(matrix[~is_control]).max(axis=0, initial=0)
+        is_alone[is_control] = (np.abs(matrix[is_control]) > 10 * largest).sum(axis=1) == 1
     stretches, unit = {}, spec.priors.plausible_changes[LOCATION]
     for name, column in zip(population.coefficients, matrix.T, strict=True):
         deviations = column - np.median(column)

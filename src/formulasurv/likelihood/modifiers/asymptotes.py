@@ -114,7 +114,7 @@ class Asymptotes(Modifier):
 
     def _inner_values(self, values: Sequence[Floats]) -> list[Floats]:
         count = len(self.parameters)
-        own = dict(zip((p.name for p in self.parameters), values[-count:], strict=True))
+        own = dict(zip(self.names, values[-count:], strict=True))
         floor, ceiling = own.get("floor", 0.0), own.get("ceiling", 1.0)
         return [np.minimum(floor * (1 - values[0]) + ceiling * values[0], 1), *values[1:-count]]
 

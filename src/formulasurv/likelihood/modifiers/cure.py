@@ -6,7 +6,7 @@ from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood.blocks import ABOVE, Bounds, Rows, log_probability
 from formulasurv.likelihood.distribution import Distribution, Modifier
 from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.native.dual import Dual, softplus
+from formulasurv.likelihood.modifiers.point_mass import mix_in_point_mass
 from formulasurv.native.memory import Matrix
 
 
@@ -14,23 +14,10 @@ def _with_cure(
     rows: Rows, depth: int, bounds: Bounds, parameters: Matrix, out: Matrix, spare: Matrix
 ) -> None:
     log_probability(rows, depth, bounds, parameters, out, spare)
-    own, count = rows.width + depth, bounds.size
-    logit, uncured_given_bounds = parameters[own], spare[0]
-    for i in range(count):
-        log_uncured = -softplus(Dual(logit[i], 1.0, 0.0, 0.0))
-        spare[1, i], out[1 + own, i] = log_uncured.value, log_uncured.d0
-    if bounds.kind == ABOVE:
-        # Only a right-censored row can be cured: (1 - cure) (odds of cure + S_inner).
-        for i in range(count):
-            excess = softplus(Dual(out[0, i] - logit[i], 1.0, 0.0, 0.0))
-            out[0, i], uncured_given_bounds[i] = logit[i] + excess.value, excess.d0
-            out[1 + own, i] += 1.0 - excess.d0
-        for p in range(1, 1 + own):
-            for i in range(count):
-                share = uncured_given_bounds[i]
-                out[p, i] = out[p, i] * share if share != 0.0 else 0.0
-    for i in range(count):
-        out[0, i] += spare[1, i]
+    for i in range(bounds.size):
+        spare[0, i] = 1.0
+    may_be_cured = bounds.kind == ABOVE  # only if right-censored
+    mix_in_point_mass(rows.width + depth, bounds.size, may_be_cured, spare[0], parameters, out)
 
 
 class Cure(Modifier):

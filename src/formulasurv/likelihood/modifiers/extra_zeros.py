@@ -6,37 +6,20 @@ from formulasurv.helpers.arrays import Floats
 from formulasurv.likelihood.blocks import BELOW, EXACT, Bounds, Rows, log_probability
 from formulasurv.likelihood.distribution import Distribution, Modifier
 from formulasurv.likelihood.family import Family, Parameter, Support
-from formulasurv.native.dual import Dual, softplus
+from formulasurv.likelihood.modifiers.point_mass import mix_in_point_mass
 from formulasurv.native.jit import helper
 from formulasurv.native.memory import Matrix
 
 
 @helper
 def mix_in_zeros(own: int, bounds: Bounds, parameters: Matrix, out: Matrix, spare: Matrix) -> None:
-    """Change the probability P in `out` to (1 - z) P, plus z where the bounds include zero.
-
-    Row `own` of `parameters` has the logit of z.
-    """
-    logit, count, inner_share = parameters[own], bounds.size, spare[0]
-    if bounds.kind in (EXACT, BELOW):
-        is_below = bounds.kind == BELOW
+    """`mix_in_point_mass` at zero."""
+    may_be_zero, is_below = bounds.kind in (EXACT, BELOW), bounds.kind == BELOW
+    if may_be_zero:
         values = (bounds.upper if is_below else bounds.lower)[0, bounds.start :]
-        for i in range(count):
-            # z + (1 - z) P = (1 - z) (odds of z + P)
-            excess = softplus(Dual(out[0, i] - logit[i], 1.0, 0.0, 0.0))
-            has_zero = is_below or values[i] == 0.0
-            out[0, i] = logit[i] + excess.value if has_zero else out[0, i]
-            inner_share[i] = excess.d0 if has_zero else 1.0
-        for p in range(1, 1 + own):
-            for i in range(count):
-                out[p, i] = out[p, i] * inner_share[i] if inner_share[i] != 0.0 else 0.0
-    else:
-        for i in range(count):
-            inner_share[i] = 1.0
-    for i in range(count):
-        log_rest = -softplus(Dual(logit[i], 1.0, 0.0, 0.0))
-        out[0, i] += log_rest.value
-        out[1 + own, i] = log_rest.d0 + (1.0 - inner_share[i])
+        for i in range(bounds.size):
+            spare[0, i] = 1.0 if is_below or values[i] == 0.0 else 0.0
+    mix_in_point_mass(own, bounds.size, may_be_zero, spare[0], parameters, out)
 
 
 def _with_extra_zeros(

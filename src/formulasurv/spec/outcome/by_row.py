@@ -24,7 +24,7 @@ class ByRow(Observation):
     def tally(self, records: Records, support: Support) -> str:
         if support is Support.TIME or not records.exact.all():
             return f": {_tally_censoring(records, support is Support.TIME)}"
-        if support in (Support.SUCCESSES, Support.BINARY):
+        if support.has_trials:
             successes, trials = records.weight @ records.lower, records.weight @ records.trials
             return f": {successes:,.10g} successes in {counted(float(trials), 'trial')}"
         return ""
